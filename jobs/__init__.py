@@ -1,0 +1,1 @@
+"""Job ads: synchronising queues and history, progress, and rollups."""

@@ -1,0 +1,75 @@
+from typing import Any, ClassVar
+
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import mixins, viewsets
+from rest_framework.decorators import action
+from rest_framework.exceptions import ValidationError
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from jobs import tasks
+from jobs.filters import GapFilters, JobFilters
+from jobs.models import HistoryGap, Job, Tally
+from jobs.serializers import GapSerializer, JobSerializer, SiteSummarySerializer, SummarySerializer
+from jobs.summaries import SummaryForm, summaries
+from pools import selection
+from pools.api import accepted
+from pools.serializers import QuestionSerializer
+
+
+class JobViewSet(viewsets.ReadOnlyModelViewSet[Job]):
+    """Queued and finished jobs, the most recently stored first."""
+
+    queryset = Job.objects.prefetch_related("schedd__pool").order_by("-id")
+    serializer_class = JobSerializer
+    filterset_class = JobFilters
+
+    @extend_schema(request=None, responses={202: QuestionSerializer})
+    @action(detail=True, methods=["post"])
+    def ad(self, request: Request, pk: str) -> Response:
+        """Ask the schedd for the whole ad. The answer is a list of names and expressions."""
+        return accepted(tasks.ask_for_ad(self.get_object(), request.user), request)
+
+
+class GapViewSet(mixins.ListModelMixin, viewsets.GenericViewSet[HistoryGap]):
+    """Periods for which finished jobs may be missing."""
+
+    queryset = HistoryGap.objects.select_related("schedd__pool")
+    serializer_class = GapSerializer
+    filterset_class = GapFilters
+
+
+class SummaryViewSet(viewsets.GenericViewSet[Tally]):
+    """The queue, and the jobs that ended in the last 24 clock hours."""
+
+    by: ClassVar[str]
+    queryset = Tally.objects.none()
+    serializer_class: Any = SummarySerializer
+
+    @extend_schema(
+        parameters=[
+            selection.POOL_PARAMETER,
+            OpenApiParameter("name", description="Part of the name."),
+            OpenApiParameter("sort", description="A field, with `-` in front for descending."),
+        ]
+    )
+    def list(self, request: Request) -> Response:
+        form = SummaryForm(request.query_params)
+        if not form.is_valid():
+            raise ValidationError(form.errors)  # type: ignore[arg-type]
+        rows: Any = summaries(selection.for_api(request), self.by, **form.cleaned_data)
+        page = self.paginate_queryset(rows)
+        return self.get_paginated_response(self.get_serializer(page, many=True).data)
+
+
+class OwnerViewSet(SummaryViewSet):
+    by = "owner"
+
+
+class WorkflowViewSet(SummaryViewSet):
+    by = "workflow"
+
+
+class SiteViewSet(SummaryViewSet):
+    by = "site"
+    serializer_class = SiteSummarySerializer

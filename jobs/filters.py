@@ -1,0 +1,104 @@
+import re
+from typing import Any
+
+import django_filters
+from django import forms
+from django.db.models import Q, QuerySet, Sum
+
+from jobs.figures import ended_within
+from jobs.models import Tally
+from jobs.status import Status
+from pools.filters import PoolFilter
+from pools.models import Pool, Schedd
+from web.filters import Filters, LabelFilter, SortFilter, WholeNumberFilter, YesNoFilter
+
+JOB_ID = re.compile(
+    r"\A(?:(?P<schedd>\S+)#)?(?P<cluster>\d{1,9})(?:\.(?P<proc>\d{1,9}))?(?:#\S*)?\Z"
+)
+
+Rows = QuerySet[Any]
+
+
+def job_id_filter(text: str) -> Q | None:
+    """For `cluster`, `cluster.proc` or a GlobalJobId."""
+    found = JOB_ID.match(text)
+    if found is None:
+        return None
+    wanted = Q(cluster=found["cluster"])
+    if found["proc"]:
+        wanted &= Q(proc=found["proc"])
+    if found["schedd"]:
+        wanted &= Q(global_id=text) | Q(global_id__startswith=f"{text}#")
+    return wanted
+
+
+class JobIdFilter(django_filters.Filter):
+    field_class = forms.RegexField
+
+
+class TallyFilters(Filters):
+    """The filters that fit tallies as well as jobs."""
+
+    pool = PoolFilter(method="filter_pool")
+    queued = YesNoFilter(
+        field_name="history_hour", lookup_expr="isnull", label="Show", yes="Queued", no="Finished"
+    )
+    status = django_filters.ChoiceFilter(choices=Status.choices, empty_label="Any", label="Status")
+    succeeded = YesNoFilter(label="Succeeded")
+    owner = LabelFilter(label="Owner")
+    workflow = LabelFilter(label="Workflow")
+    site = LabelFilter(label="Site")
+    schedd = django_filters.CharFilter(method="filter_schedd", label="Schedd")
+    ended_within_hours = WholeNumberFilter(
+        method="filter_ended",
+        min_value=1,
+        max_value=1_000_000,
+        label="Ended within (h)",
+        help_text="Clock hours, the current one included.",
+    )
+
+    def filter_pool(self, rows: Rows, _: str, pool: Pool) -> Rows:
+        if not Schedd.objects.exclude(pool=pool).exists():
+            return rows  # leaves the database free to walk the index of the sort order
+        return rows.filter(schedd__in=list(pool.schedds.all()))
+
+    def filter_schedd(self, rows: Rows, _: str, name: str) -> Rows:
+        return rows.filter(schedd__in=list(Schedd.objects.filter(name=name)))
+
+    def filter_ended(self, rows: Rows, _: str, hours: int) -> Rows:
+        return rows.filter(ended_within(self.form.cleaned_data.get("pool") or Pool(), hours))
+
+
+class JobFilters(TallyFilters):
+    node = django_filters.CharFilter(method="filter_node", label="Node")
+    job_id = JobIdFilter(
+        regex=JOB_ID,
+        strip=True,
+        method="filter_job_id",
+        label="Job id",
+        help_text="A cluster, cluster.proc or GlobalJobId.",
+        error_messages={"invalid": "Give a cluster, cluster.proc or GlobalJobId."},
+    )
+    sort = SortFilter(
+        *("submitted_at", "ended_at", "status", "owner", "workflow", "site", "cores", "memory_mb"),
+        *("run_seconds", "cpu_efficiency"),
+        job_id=("cluster", "proc"),
+    )
+
+    def filter_node(self, rows: Rows, _: str, node: str) -> Rows:
+        return rows.filter(node=node.lower())
+
+    def filter_job_id(self, rows: Rows, _: str, text: str) -> Rows:
+        return rows.filter(job_id_filter(text))
+
+    def exact_count(self) -> int | None:
+        used = set(self.form.changed_data) - {"sort"}
+        if not self.is_valid() or not used <= TallyFilters.base_filters.keys():
+            return None
+        tallies = TallyFilters(self.data, Tally.objects.all()).qs
+        return int(tallies.aggregate(jobs=Sum("jobs", default=0))["jobs"])
+
+
+class GapFilters(Filters):
+    pool = PoolFilter("schedd__pool")
+    schedd = django_filters.CharFilter("schedd__name")

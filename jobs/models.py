@@ -1,0 +1,180 @@
+from datetime import datetime
+
+from django.db import models
+from django.urls import reverse
+
+from jobs.progress import Progress, current_progress
+from jobs.status import Status
+from pools.condor.plan import JobKey
+from pools.models import Schedd, answers_field
+from pools.values import LABEL_LENGTH, moment
+
+
+def hour_of(moment: datetime) -> int:
+    return int(moment.timestamp()) // 3600
+
+
+class JobGroup(models.Model):
+    """The columns that jobs are counted by. The same filters fit `Job` and `Tally`."""
+
+    schedd = models.ForeignKey(Schedd, models.CASCADE, db_index=False)
+    # Hours since 1970 at the job's end; null while it is in the queue.
+    history_hour = models.IntegerField(null=True)
+    status = models.CharField(max_length=16, choices=Status)
+    succeeded = models.BooleanField(null=True)
+    nice = models.BooleanField(default=False)
+    owner = models.CharField(max_length=LABEL_LENGTH, null=True)
+    workflow = models.CharField(max_length=LABEL_LENGTH, null=True)
+    site = models.CharField(max_length=LABEL_LENGTH, null=True)
+    answers = answers_field()
+
+    class Meta:
+        abstract = True
+
+
+class Job(JobGroup):
+    cluster = models.IntegerField()
+    proc = models.IntegerField()
+    global_id = models.CharField(max_length=400)
+    node = models.CharField(max_length=LABEL_LENGTH, null=True)
+    slot = models.CharField(max_length=LABEL_LENGTH, null=True)
+    command = models.CharField(max_length=LABEL_LENGTH, null=True)
+
+    submitted_at = models.DateTimeField(null=True)
+    first_started_at = models.DateTimeField(null=True)
+    started_at = models.DateTimeField(null=True)
+    status_since = models.DateTimeField(null=True)
+    ended_at = models.DateTimeField(null=True)
+    starts = models.IntegerField(null=True)
+
+    cores = models.IntegerField(null=True)
+    gpus = models.IntegerField(null=True)
+    memory_mb = models.IntegerField(null=True)
+    disk_kb = models.BigIntegerField(null=True)
+    wall_limit_seconds = models.IntegerField(null=True)
+    memory_used_mb = models.IntegerField(null=True)
+    disk_used_kb = models.BigIntegerField(null=True)
+
+    # Of the current run, or else the last.
+    run_seconds = models.IntegerField(null=True)
+    cpu_seconds = models.FloatField(null=True)
+    cpu_efficiency = models.FloatField(null=True)
+    earlier_run_seconds = models.IntegerField(null=True)
+
+    exit_code = models.IntegerField(null=True)
+    exit_signal = models.IntegerField(null=True)
+    hold_code = models.IntegerField(null=True)
+    hold_subcode = models.IntegerField(null=True)
+    hold_reason = models.TextField(null=True)
+    remove_reason = models.TextField(null=True)
+    chirp = models.JSONField(null=True)
+
+    stamp = models.BigIntegerField()  # as in the schedd's index; negative asks for a new reading
+    read_time = models.BigIntegerField()  # Unix time: a poll compares these by the million
+
+    class Meta:
+        constraints = (
+            models.UniqueConstraint(
+                fields=["cluster", "proc", "schedd", "global_id"], name="one_row_a_job"
+            ),
+        )
+        indexes = (
+            models.Index(fields=["schedd", "history_hour"], name="job_by_schedd"),
+            models.Index(fields=["submitted_at", "id"], name="job_by_submission"),
+            *(
+                models.Index(fields=[name], name=f"job_by_{name}")
+                for name in ("status", "owner", "workflow", "cores", "memory_mb")
+            ),
+            *(
+                models.Index(
+                    fields=[name],
+                    name=f"job_by_{name}",
+                    condition=models.Q(**{f"{name}__isnull": False}),
+                )
+                for name in ("site", "node", "ended_at", "run_seconds", "cpu_efficiency")
+            ),
+        )
+
+    def __str__(self) -> str:
+        return self.global_id
+
+    def get_absolute_url(self) -> str:
+        return reverse("job", args=[self.pk])
+
+    @property
+    def key(self) -> JobKey:
+        return self.cluster, self.proc, self.global_id
+
+    @property
+    def job_id(self) -> str:
+        return f"{self.cluster}.{self.proc}"
+
+    @property
+    def read_at(self) -> datetime | None:
+        return moment(self.read_time)
+
+    @property
+    def queued(self) -> bool:
+        return self.history_hour is None
+
+    @property
+    def stale(self) -> bool:
+        return self.queued and self.schedd.stale
+
+    @property
+    def lost_core_seconds(self) -> int | None:
+        if self.cores is None or self.earlier_run_seconds is None:
+            return None
+        return self.cores * self.earlier_run_seconds
+
+    @property
+    def progress(self) -> Progress:
+        return current_progress(self.chirp, self.status, self.read_time)
+
+
+class Tally(JobGroup):
+    """A rollup of jobs, remade for the queue at each poll and for an hour when it gains jobs."""
+
+    jobs = models.IntegerField()
+    unsized_jobs = models.IntegerField()  # whose cores are unknown
+    cores = models.BigIntegerField(null=True)
+    # Both over the jobs whose efficiency is known.
+    cpu_seconds = models.FloatField(null=True)
+    core_seconds = models.FloatField(null=True)
+
+    class Meta:
+        indexes = (models.Index(fields=["schedd", "history_hour"], name="tally_by_schedd"),)
+
+    def __str__(self) -> str:
+        return f"{self.jobs} {self.status}"
+
+
+class SyncState(models.Model):
+    """Where the last poll of a schedd stopped."""
+
+    schedd = models.OneToOneField(Schedd, models.CASCADE, primary_key=True, related_name="sync")
+    survey_digest = models.CharField(max_length=16, blank=True)
+    learned_attributes = models.JSONField(default=list)
+    unmaterialized_jobs = models.BigIntegerField(null=True)
+    newest_history = models.JSONField(default=list)  # the keys of two records, newest first
+    history_read_at = models.DateTimeField(null=True)
+    history_starts_at = models.DateTimeField(null=True)  # if the first scan was cut short
+    history_error = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return str(self.schedd)
+
+
+class HistoryGap(models.Model):
+    """Jobs that ended in this period may be missing."""
+
+    schedd = models.ForeignKey(Schedd, models.CASCADE, related_name="gaps")
+    starts_at = models.DateTimeField()
+    ends_at = models.DateTimeField()
+    found_at = models.DateTimeField()
+
+    class Meta:
+        ordering = ("-ends_at", "pk")
+
+    def __str__(self) -> str:
+        return f"{self.schedd}: {self.starts_at} to {self.ends_at}"

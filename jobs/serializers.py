@@ -1,0 +1,78 @@
+from typing import Any
+
+from rest_framework import serializers
+
+from jobs.models import HistoryGap, Job
+
+
+def _unknown_or_whole(**options: Any) -> serializers.IntegerField:
+    return serializers.IntegerField(allow_null=True, **options)
+
+
+class ProgressSerializer(serializers.Serializer[Any]):
+    state = serializers.CharField(help_text="none, running, stalled or done")
+    step = serializers.CharField(allow_null=True)
+    events = _unknown_or_whole()
+    max_events = _unknown_or_whole()
+    fraction = serializers.FloatField(allow_null=True)
+    event_rate = serializers.FloatField(allow_null=True)
+    eta_seconds = _unknown_or_whole()
+
+
+class JobSerializer(serializers.ModelSerializer[Job]):
+    pool = serializers.CharField(source="schedd.pool.name")
+    schedd = serializers.CharField(source="schedd.name")
+    job_id = serializers.CharField()
+    queued = serializers.BooleanField()
+    stale = serializers.BooleanField(help_text="Queued on a schedd that is not answering.")
+    lost_core_seconds = _unknown_or_whole(help_text="Spent on earlier runs.")
+    progress = ProgressSerializer()
+
+    class Meta:
+        model = Job
+        fields = (
+            *("id", "global_id", "pool", "schedd", "job_id", "status", "queued", "stale"),
+            *("owner", "workflow", "site", "node", "slot", "command", "nice"),
+            *("submitted_at", "first_started_at", "started_at", "status_since", "ended_at"),
+            *("cores", "gpus", "memory_mb", "disk_kb", "wall_limit_seconds"),
+            *("memory_used_mb", "disk_used_kb", "run_seconds", "cpu_seconds", "cpu_efficiency"),
+            *("starts", "lost_core_seconds", "succeeded", "exit_code", "exit_signal"),
+            *("hold_code", "hold_subcode", "hold_reason", "remove_reason", "progress"),
+        )
+
+
+class JobCountsSerializer(serializers.Serializer[Any]):
+    """The queue, and the jobs that ended in the last 24 clock hours."""
+
+    queued_jobs = _unknown_or_whole()
+    running_jobs = _unknown_or_whole()
+    idle_jobs = _unknown_or_whole()
+    held_jobs = _unknown_or_whole()
+    running_cores = _unknown_or_whole()
+    idle_cores = _unknown_or_whole()
+    finished_jobs = _unknown_or_whole()
+    failed_jobs = _unknown_or_whole()
+    removed_jobs = _unknown_or_whole()
+    cpu_efficiency = serializers.FloatField(allow_null=True)
+
+
+class NamedSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField(allow_null=True)
+
+
+class SummarySerializer(NamedSerializer, JobCountsSerializer):
+    pass
+
+
+class SiteSummarySerializer(NamedSerializer, JobCountsSerializer):
+    offered_cores = _unknown_or_whole()
+    used_cores = _unknown_or_whole()
+
+
+class GapSerializer(serializers.ModelSerializer[HistoryGap]):
+    pool = serializers.CharField(source="schedd.pool.name")
+    schedd = serializers.CharField(source="schedd.name")
+
+    class Meta:
+        model = HistoryGap
+        fields = ("pool", "schedd", "starts_at", "ends_at", "found_at")

@@ -1,0 +1,189 @@
+"""Brings one schedd's stored jobs up to date. It can be killed anywhere and run again."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+from django.db import transaction
+from django.utils import timezone
+
+from jobs import progress, rollups
+from jobs.history import Scan
+from jobs.models import Job, SyncState, Tally, hour_of
+from jobs.rotation import Known, jobs_to_read
+from jobs.rows import JOB_ATTRIBUTES, Labels, job_row
+from jobs.status import ENDED, Status
+from pools.answers import store_answers
+from pools.bulk import Row, in_batches, upsert
+from pools.condor import operations
+from pools.condor.ads import stamp_time
+from pools.condor.child import Reader
+from pools.condor.operations import JobBatch
+from pools.condor.plan import Index, JobKey, Survey
+from pools.condor.sources import CondorError
+from pools.models import Pool, Schedd
+from pools.reading import open_pool
+from pools.values import moment, seconds
+
+log = logging.getLogger(__name__)
+
+# A projection has no wildcards, so a few whole ads teach us the names that have a wanted prefix.
+WHOLE_ADS = 100
+MAX_LEARNED_ATTRIBUTES = 400
+JOB_KEY = ("cluster", "proc", "schedd_id", "global_id")
+JOB_PREFIXES = (progress.PREFIX,)
+
+
+def job_attributes(pool: Pool) -> tuple[str, ...]:
+    labels = Labels.of(pool)
+    return *JOB_ATTRIBUTES, *labels.workflow, *labels.site
+
+
+def sync_schedd(schedd: Schedd, survey: Survey, full: bool = False) -> None:
+    with open_pool(schedd.pool) as reader:
+        try:
+            _Sync(schedd, survey, reader).run(full or schedd.pool.is_dump)
+        finally:
+            rollups.tally_queue(schedd)
+
+
+class _Sync:
+    def __init__(self, schedd: Schedd, survey: Survey, reader: Reader) -> None:
+        self.schedd, self.survey, self.reader = schedd, survey, reader
+        self.pool, self.location = schedd.pool, schedd.location
+        self.labels = Labels.of(self.pool)
+        self.now = self.pool.now
+        self.state, _ = SyncState.objects.get_or_create(schedd=schedd)
+        self.history_was_read_at = self.state.history_read_at
+        self.queue = Job.objects.filter(schedd=schedd, history_hour=None)
+
+    def run(self, full: bool) -> None:
+        if full or self.state.survey_digest != self.survey.digest:
+            with transaction.atomic():
+                self.queue.update(stamp=-1)
+                self.state.survey_digest = self.survey.digest
+                self.state.save()
+        # A schedd writes a job's history before it drops the job. So read the queue first, and
+        # whatever has left it is in the history.
+        departed = self.read_queue()
+        try:
+            self.read_history()
+        except CondorError as error:
+            # It may keep no history. If it is the schedd that has gone, this raises again.
+            self.reader.call(operations.queue_length, self.location)
+            log.warning("%s: %s", self.schedd, error)
+            self.state.history_error = str(error)
+        self.close_departed(departed)
+        self.state.save()
+
+    def read_queue(self) -> list[int]:
+        """Returns the stored jobs that are no longer in it."""
+        index = self.reader.call(operations.queue_index, self.location)
+        self.state.unmaterialized_jobs = self.reader.call(
+            operations.unmaterialized_jobs, self.location
+        )
+        columns = self.queue.values_list("cluster", "proc", "global_id", *Known._fields)
+        known = {row[:3]: Known(*row[3:]) for row in columns.iterator(chunk_size=10_000)}
+        running, others = jobs_to_read(
+            index, known, int(self.now.timestamp()), self.pool.poll_interval_seconds
+        )
+        for keys, whole in ((running[:WHOLE_ADS], True), (running[WHOLE_ADS:] + others, False)):
+            if keys:
+                also = None if whole else self.state.learned_attributes
+                request = self.location, keys, self.survey, also
+                for batch in self.reader.stream(operations.queued_jobs, *request):
+                    upsert(Job, self.rows(batch, index, finished=False), JOB_KEY)
+        return [job.pk for key, job in known.items() if key not in index]
+
+    def read_history(self) -> None:
+        state = self.state
+        held = [] if self.pool.is_dump else [tuple(key) for key in state.newest_history]
+        index = self.reader.call(operations.history_index, self.location, Scan.stop_at(held))
+        scan = Scan(index, held)
+        missing = set(scan.new)
+        for batch in self.finished_jobs(scan.new, scan.until):
+            self.store_finished(self.rows(batch, index, finished=True))
+            missing -= batch.keys()
+
+        cut_short = bool(missing) or scan.lost_the_trail
+        if scan.new and not held:
+            limit = self.reader.call(operations.history_limit, self.location)
+            cut_short = cut_short or (limit is not None and len(index) >= limit)
+        with transaction.atomic():
+            if cut_short:
+                boundary = next((key for key in scan.new if key in missing), scan.new[-1])
+                self.record_gap(moment(seconds(stamp_time(index[boundary]))) or self.now)
+            state.newest_history, state.history_error = scan.newest, ""
+            state.history_read_at = self.now
+            state.save()
+
+    def finished_jobs(self, keys: Sequence[JobKey], until: JobKey | None) -> Iterator[JobBatch]:
+        newest, rest = keys[:WHOLE_ADS], keys[WHOLE_ADS:]
+        if newest:
+            request = self.location, newest, rest[0] if rest else until, self.survey
+            yield from self.reader.stream(operations.finished_jobs, *request, None)
+        if rest:
+            request = self.location, rest, until, self.survey
+            also = self.state.learned_attributes
+            yield from self.reader.stream(operations.finished_jobs, *request, also)
+
+    def store_finished(self, rows: list[Row]) -> None:
+        # A job that was given up as vanished may move to the hour in which it really ended.
+        vanished = Tally.objects.filter(schedd=self.schedd, status=Status.VANISHED)
+        hours = {row["history_hour"] for row in rows}
+        with transaction.atomic():
+            upsert(Job, rows, JOB_KEY)
+            rollups.tally_hours(
+                self.schedd, {*hours, *vanished.values_list("history_hour", flat=True)}
+            )
+
+    def close_departed(self, departed: list[int]) -> None:
+        """Settle the jobs that left the queue and that the history did not account for."""
+        for ids in in_batches(departed):
+            unaccounted = self.queue.filter(pk__in=ids)
+            with transaction.atomic():
+                vanished = unaccounted.exclude(status__in=ENDED).update(status=Status.VANISHED)
+                if unaccounted.update(history_hour=hour_of(self.now)):
+                    rollups.tally_hours(self.schedd, [hour_of(self.now)])
+                if vanished and not (self.pool.is_dump or self.state.history_error):
+                    self.record_gap(self.now)
+
+    def record_gap(self, ends_at: datetime) -> None:
+        if self.history_was_read_at is None:
+            self.state.history_starts_at = ends_at  # what ended before we came is not missing
+            return
+        self.schedd.gaps.get_or_create(
+            found_at=self.now,
+            defaults={"starts_at": min(self.history_was_read_at, ends_at), "ends_at": ends_at},
+        )
+
+    def rows(self, batch: JobBatch, index: Index, finished: bool) -> list[Row]:
+        answer_ids = store_answers(batch.values())
+        read_time = int((self.now if self.pool.is_dump else timezone.now()).timestamp())
+        rows = []
+        for key, (ad, answers) in batch.items():
+            row = job_row(ad, self.labels, read_time)
+            row["cluster"], row["proc"], row["global_id"] = key
+            row["schedd_id"], row["answers_id"] = self.schedd.pk, answer_ids[answers]
+            row["stamp"], row["read_time"] = index[key], read_time
+            row["history_hour"] = (
+                hour_of(min(row["ended_at"] or self.now, self.now)) if finished else None
+            )
+            rows.append(row)
+        self.learn_attributes(batch)
+        self.take_sites_from_machines(rows)
+        return rows
+
+    def learn_attributes(self, batch: JobBatch) -> None:
+        names = set[str]().union(*(reading.values for reading in batch.values()))
+        seen = sorted(name for name in names if name.startswith(self.survey.prefixes))
+        learned = dict.fromkeys([*seen, *self.state.learned_attributes])
+        self.state.learned_attributes = list(learned)[:MAX_LEARNED_ATTRIBUTES]
+
+    def take_sites_from_machines(self, rows: list[Row]) -> None:
+        """Unless a schedd or the job asks for it, a job's ad says nothing of where it runs."""
+        unplaced = [row for row in rows if row["node"] and not row["site"]]
+        machines = self.pool.machines.filter(name__in={row["node"] for row in unplaced})
+        sites = dict(machines.values_list("name", "site"))
+        for row in unplaced:
+            row["site"] = sites.get(row["node"])

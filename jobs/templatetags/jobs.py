@@ -1,0 +1,38 @@
+from typing import Any
+
+from django import template
+from django.template import Context
+
+from jobs.models import Job
+from web.filters import sorted_by
+from web.templatetags.web import count_link, label, link
+
+register = template.Library()
+
+JOBS_SHOWN = 15
+
+
+@register.inclusion_tag("jobs/node_panel.html", takes_context=True)
+def node_jobs(context: Context, node: str) -> dict[str, Any]:
+    jobs = Job.objects.filter(node=node, schedd__pool=context["pool"]).select_related("schedd")
+    return {
+        "pool": context["pool"],
+        "node": node,
+        "total": jobs.count(),
+        "jobs": sorted_by(jobs, ["started_at"], descending=True)[:JOBS_SHOWN],
+    }
+
+
+@register.simple_tag(takes_context=True)
+def summary_link(context: Context, value: int | None, **filters: Any) -> str:
+    """Links a count in a summary's `row` to the jobs behind it."""
+    return count_link(context, value, "jobs", **_own(context), **filters)
+
+
+@register.simple_tag(takes_context=True)
+def summary_url(context: Context) -> str:
+    return link(context, "jobs", **_own(context))
+
+
+def _own(context: Context) -> dict[str, str]:
+    return {context["noun"]: label(context["row"]["name"])}

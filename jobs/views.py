@@ -1,0 +1,68 @@
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+
+from jobs import figures, tasks
+from jobs.filters import JobFilters
+from jobs.models import Job
+from jobs.serializers import JobSerializer, SiteSummarySerializer, SummarySerializer
+from jobs.summaries import SummaryForm, summaries
+from jobs.timeline import timeline
+from pools.models import Pool
+from pools.selection import PoolListPage, PoolPage
+from web.lists import Listing
+
+
+class JobList(PoolListPage):
+    template_name = "jobs/jobs.html"
+    noun = "job"
+    default_sort = "-submitted_at"
+    filterset_class = JobFilters
+    serializer_class = JobSerializer
+
+    def rows(self) -> QuerySet[Job]:
+        return Job.objects.prefetch_related("schedd__pool")
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        return super().get_context_data(unknown=not figures.jobs_are_known(self.pool), **kwargs)
+
+
+class JobPage(PoolPage):
+    template_name = "jobs/job.html"
+
+    def find_pool(self) -> Pool:
+        jobs = Job.objects.select_related("schedd__pool")
+        self.job = get_object_or_404(jobs, pk=self.kwargs["pk"])
+        return self.job.schedd.pool
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        return super().get_context_data(job=self.job, timeline=timeline(self.job))
+
+    def post(self, request: HttpRequest, pk: int) -> HttpResponse:
+        return redirect("question", tasks.ask_for_ad(self.job, request.user).pk)
+
+
+class SummaryList(PoolListPage):
+    template_name = "jobs/summaries.html"
+    default_sort = "-running_cores"
+    serializer_class: Any = SummarySerializer
+
+    def listing(self) -> Listing:
+        form = SummaryForm(self.parameters())
+        rows = summaries(self.pool, self.noun, **form.cleaned_data) if form.is_valid() else []
+        return Listing(form, rows)
+
+
+class OwnerList(SummaryList):
+    noun = "owner"
+
+
+class WorkflowList(SummaryList):
+    noun = "workflow"
+
+
+class SiteList(SummaryList):
+    noun = "site"
+    serializer_class = SiteSummarySerializer

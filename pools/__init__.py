@@ -1,0 +1,1 @@
+"""Pools, schedds and slots, and the sources that their ads come from."""

@@ -1,0 +1,119 @@
+"""From slot ads to the cores that a pool offers, uses and has free."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from pools.bulk import Row
+from pools.condor.plan import Values
+from pools.values import first_label, host, moment, seconds, text, whole
+
+SLOT_ATTRIBUTES = (
+    "Name",
+    "Machine",
+    "SlotType",
+    "PartitionableSlot",
+    "DynamicSlot",
+    "State",
+    "Activity",
+    "EnteredCurrentState",
+    "Cpus",
+    "Memory",
+    "GPUs",
+    "TotalSlotCpus",
+    "TotalSlotMemory",
+    "TotalSlotGPUs",
+    "RemoteUser",
+    "OpSysAndVer",
+    "CondorVersion",
+)
+MAX_SLOT_CORES = 100_000
+
+
+def slot_row(ad: Values, site_names: Sequence[str]) -> Row:
+    """A partitionable slot is given its whole size; its `Cpus` is only what is left of it."""
+    kind = _kind(ad)
+    size = "totalslot" if kind == "partitionable" else ""
+    state = (text(ad.get("state"), 32) or "").lower() or None
+    left = whole(ad.get("cpus"), MAX_SLOT_CORES)
+    cores = whole(ad.get(size + "cpus"), MAX_SLOT_CORES)
+    free = None if state is None else left if state == "unclaimed" else 0
+    out_of_memory = kind == "partitionable" and ad.get("memory") == 0
+    return {
+        "name": text(ad.get("name")) or "",
+        "machine": host(ad.get("machine")) or host(ad.get("name")) or "",
+        "site": first_label(ad, site_names),
+        "kind": kind,
+        "state": state,
+        "activity": (text(ad.get("activity"), 32) or "").lower() or None,
+        "state_since": moment(seconds(ad.get("enteredcurrentstate"))),
+        "cores": cores,
+        "memory_mb": whole(ad.get(size + "memory")),
+        "gpus": whole(ad.get(size + "gpus"), MAX_SLOT_CORES),
+        "user": text(ad.get("remoteuser")),
+        "system": text(ad.get("opsysandver")),
+        "offered_cores": cores,
+        "free_cores": None if cores is None else free,
+        "unusable_cores": None if cores is None else free if out_of_memory else 0,
+    }
+
+
+def count_children_once(slots: Sequence[Row]) -> list[Row]:
+    """Leave each dynamic slot's cores to its parent, and return the slots that stand alone."""
+    parents = {slot["name"]: slot for slot in slots if slot["kind"] == "partitionable"}
+    standalone = []
+    for slot in slots:
+        parent = parents.get(parent_name(slot["name"])) if slot["kind"] == "dynamic" else None
+        if parent is None:
+            standalone.append(slot)
+            continue
+        if slot["free_cores"] and parent["free_cores"] is not None:
+            parent["free_cores"] += slot["free_cores"]
+        slot |= {"offered_cores": 0, "free_cores": 0, "answers_id": parent["answers_id"]}
+    return standalone
+
+
+def parent_name(name: str) -> str:
+    return re.sub(r"^([^@]*\d)_\d+@", r"\1@", name)
+
+
+def machine_rows(slots: Iterable[Row], standalone: Iterable[Row]) -> list[Row]:
+    slot_counts: dict[str, int] = defaultdict(int)
+    for slot in slots:
+        slot_counts[slot["machine"]] += 1
+    by_machine = defaultdict(list)
+    for slot in standalone:
+        by_machine[slot["machine"]].append(slot)
+    sizes = ("offered_cores", "free_cores", "unusable_cores", "memory_mb", "gpus")
+    return [
+        {
+            "name": name,
+            "site": min((slot["site"] for slot in own if slot["site"]), default=None),
+            "system": min((slot["system"] for slot in own if slot["system"]), default=None),
+            "slots": slot_counts[name],
+            **{size: total(own, size) for size in sizes},
+        }
+        for name, own in by_machine.items()
+    ]
+
+
+def total(rows: Sequence[Row], column: str) -> int | None:
+    """The sum of what is known; unknown if there are rows and nothing is."""
+    known = [row[column] for row in rows if row[column] is not None]
+    return sum(known) if known or not rows else None
+
+
+def used_cores(slots: Sequence[Row]) -> int | None:
+    used = [
+        {"cores": None if s["free_cores"] is None else s["offered_cores"] - s["free_cores"]}
+        for s in slots
+    ]
+    return total(used, "cores")
+
+
+def _kind(ad: Values) -> str:
+    named = str(ad.get("slottype")).lower()
+    for kind in ("partitionable", "dynamic"):
+        if named == kind or ad.get(f"{kind}slot") is True:
+            return kind
+    return "static"

@@ -1,0 +1,92 @@
+"""Stores what a pool's collector lists: schedds and slots."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from django.db import transaction
+from django.utils import timezone
+
+from pools import capacity
+from pools.answers import hash_id, store_answers
+from pools.bulk import Row, in_batches, upsert
+from pools.claims import save_fields
+from pools.condor import operations
+from pools.condor.plan import Survey
+from pools.condor.sources import CondorError, Location
+from pools.models import Machine, Pool, Slot, split_names
+from pools.reading import open_pool
+from pools.values import text
+
+LEFT_THE_COLLECTOR = "The collector no longer lists this schedd."
+
+
+def slot_attributes(pool: Pool) -> tuple[str, ...]:
+    return *capacity.SLOT_ATTRIBUTES, *split_names(pool.site_attributes)
+
+
+def sync_collector(pool: Pool, survey: Survey) -> None:
+    site_names = split_names(pool.site_attributes.lower())
+    slots: list[Row] = []
+    versions = Counter[str]()
+    with open_pool(pool) as reader:
+        schedds = reader.call(operations.schedds)
+        for readings in reader.stream(operations.slots, survey):
+            ids = store_answers(readings)
+            for ad, answers in readings:
+                slots.append(capacity.slot_row(ad, site_names) | {"answers_id": ids[answers]})
+                versions[text(ad.get("condorversion")) or ""] += 1
+    if not schedds and not slots and not pool.is_dump:
+        raise CondorError("The collector lists no schedd and no slot. Has it just restarted?")
+
+    _store_schedds(pool, schedds)
+    if slots or not pool.is_dump:  # a dump of jobs says nothing about slots
+        _store_slots(pool, slots)
+    known = Counter(schedd.version for schedd in schedds if schedd.version) or versions
+    save_fields(pool, version=text(known.most_common(1)[0][0]) or "" if known else "")
+
+
+def _store_schedds(pool: Pool, locations: Sequence[Location]) -> None:
+    now = timezone.now()
+    with transaction.atomic():
+        for location in locations:
+            listed = {"address": location.address, "version": text(location.version) or ""}
+            pool.schedds.update_or_create(
+                name=location.name, defaults=listed | {"listed": True, "listed_at": now}
+            )
+        pool.schedds.filter(listed_at__lt=now).update(listed=False, error=LEFT_THE_COLLECTOR)
+
+
+def _store_slots(pool: Pool, slots: list[Row]) -> None:
+    standalone = capacity.count_children_once(slots)
+    machines = capacity.machine_rows(slots, standalone)
+    with transaction.atomic():
+        _replace(Slot, pool, slots)
+        _replace(Machine, pool, machines)
+        save_fields(
+            pool,
+            machine_count=len(machines),
+            slot_count=len(slots),
+            cores=capacity.total(standalone, "offered_cores"),
+            used_cores=capacity.used_cores(standalone),
+            free_cores=capacity.total(standalone, "free_cores"),
+            unusable_cores=capacity.total(standalone, "unusable_cores"),
+        )
+
+
+def _replace(model: type[Slot] | type[Machine], pool: Pool, rows: list[Row]) -> None:
+    """A row's id is a hash of its content, so only rows that changed are written."""
+    gone = set(model.objects.filter(pool=pool).values_list("pk", flat=True))
+    seen: set[int] = set()
+    new = []
+    for row in rows:
+        pk = hash_id(f"{pool.pk}{tuple(row.values())}")
+        while pk in seen:
+            pk += 1
+        seen.add(pk)
+        if pk not in gone:
+            row |= {"id": pk, "pool_id": pool.pk}
+            new.append(row)
+    for ids in in_batches(list(gone - seen)):
+        model.objects.filter(pk__in=ids).delete()
+    for start in range(0, len(new), 10_000):
+        upsert(model, new[start : start + 10_000], key=["id"])

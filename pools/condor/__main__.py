@@ -1,0 +1,60 @@
+"""The child's side of `child.Reader`."""
+
+import ctypes
+import gc
+import os
+import pickle
+import signal
+import sys
+from collections.abc import Iterator
+from typing import IO
+
+from pools.condor.sources import CondorError, DumpedPool, LivePool, Origin, Source
+
+PR_SET_PDEATHSIG = 1
+
+
+def open_source(origin: Origin) -> Source:
+    if isinstance(origin, LivePool):
+        from pools.condor.live import LiveSource
+
+        return LiveSource(origin.collector)
+    if isinstance(origin, DumpedPool):
+        from pools.condor.dumps import DumpSource
+
+        return DumpSource(origin)
+    from pools.condor.sample.source import SampleSource
+
+    return SampleSource(origin)
+
+
+def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
+    def reply(kind: str, content: object = None) -> None:
+        replies.write(pickle.dumps((kind, content)))
+        replies.flush()
+
+    source = open_source(pickle.load(requests))  # noqa: S301
+    while True:
+        operation, args, kwargs = pickle.load(requests)  # noqa: S301
+        try:
+            result = operation(source, *args, **kwargs)
+            for item in result if isinstance(result, Iterator) else [result]:
+                reply("item", item)
+        except CondorError as error:
+            reply("error", str(error))
+        else:
+            reply("done")
+
+
+def main() -> None:
+    # Both are the kernel's doing, so they work in the middle of a call that never returns.
+    signal.alarm(int(sys.argv[1]))
+    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+    gc.set_threshold(200_000)  # batches hold many containers and no cycles
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # the library prints some of its complaints
+    serve(sys.stdin.buffer, replies)
+
+
+if __name__ == "__main__":
+    main()

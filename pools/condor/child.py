@@ -1,0 +1,124 @@
+"""Runs operations in a child process, since no call of the bindings can be given a timeout."""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import IO, Any, Concatenate, ParamSpec, Self, TypeVar, cast
+
+from pools.condor.sources import CondorError, LivePool, Origin, Source
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+# The portal's own settings hold its secrets, and the child parses other people's input.
+_INHERITED = (
+    "PATH",
+    "HOME",
+    "LANG",
+    "LC_",
+    "TZ",
+    "PYTHON",
+    "LD_",
+    "CONDOR_",
+    "_CONDOR_",
+    "_condor_",
+)
+_CREDENTIALS = ("KRB5", "X509_", "BEARER_TOKEN", "XDG_RUNTIME_DIR")
+
+
+class Reader:
+    """A child process with one source open, which ends after `time_limit` seconds at the latest."""
+
+    def __init__(self, origin: Origin, time_limit: int) -> None:
+        self._origin = origin
+        self._time_limit = time_limit
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            self._log = stack.enter_context(tempfile.TemporaryFile())
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "pools.condor", str(self._time_limit)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=self._log,
+                env=self._environment(stack),
+            )
+            stack.callback(self._stop)
+            self._send(self._origin)
+            self._cleanup = stack.pop_all()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._cleanup.close()
+
+    def call(
+        self, operation: Callable[Concatenate[Source, P], R], *args: P.args, **kwargs: P.kwargs
+    ) -> R:
+        [result] = self._results(operation, args, kwargs)
+        return cast(R, result)
+
+    def stream(
+        self,
+        operation: Callable[Concatenate[Source, P], Iterator[R]],
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> Iterator[R]:
+        """Yield results while the child works on the next. Exhaust this before asking again."""
+        return self._results(operation, args, kwargs)
+
+    def _results(self, *request: object) -> Iterator[Any]:
+        self._send(request)
+        while True:
+            try:
+                kind, content = pickle.load(cast(IO[bytes], self._process.stdout))  # noqa: S301
+            except (EOFError, pickle.UnpicklingError):
+                raise CondorError(self._cause_of_death()) from None
+            if kind == "done":
+                return
+            if kind == "error":
+                raise CondorError(content)
+            yield content
+
+    def _send(self, message: object) -> None:
+        pipe = cast(IO[bytes], self._process.stdin)
+        try:
+            pickle.dump(message, pipe)
+            pipe.flush()
+        except BrokenPipeError:
+            raise CondorError(self._cause_of_death()) from None
+
+    def _cause_of_death(self) -> str:
+        status = self._process.wait()
+        if status == -signal.SIGALRM:
+            return f"No complete answer within the time limit of {self._time_limit} s."
+        self._log.seek(0)
+        last_words = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
+        return f"The reading process ended with status {status}. {last_words[:500]}".strip()
+
+    def _environment(self, stack: ExitStack) -> dict[str, str]:
+        environment = {
+            name: value
+            for name, value in os.environ.items()
+            if name.startswith(_INHERITED + _CREDENTIALS)
+        }
+        root = str(Path(__file__).parents[2])
+        environment["PYTHONPATH"] = os.pathsep.join(filter(None, [root, os.getenv("PYTHONPATH")]))
+        if isinstance(self._origin, LivePool) and self._origin.token:
+            # A SecurityContext reaches the collector but not a schedd; a directory reaches both.
+            directory = stack.enter_context(tempfile.TemporaryDirectory(prefix="condor-portal-"))
+            token = Path(directory, "token")
+            token.touch(0o600)
+            token.write_text(self._origin.token + "\n")
+            environment["_CONDOR_SEC_TOKEN_DIRECTORY"] = directory
+        return environment
+
+    def _stop(self) -> None:
+        self._process.kill()
+        with suppress(BrokenPipeError), self._process:
+            pass  # leaving closes the pipes and reaps the child

@@ -1,0 +1,58 @@
+"""What can be told about a ClassAd expression from its text, without evaluating it."""
+
+import re
+from functools import lru_cache
+
+import classad2
+
+ATTRIBUTE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+
+# In characters, with every reference written out. The largest honest ones have a few thousand.
+MAX_EXPANDED_LENGTH = 200_000
+MAX_DEPTH = 100
+MAX_NESTED_ATTRIBUTES = 12
+
+_STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
+_REFERENCE = re.compile(r"target\.\w+|([a-z_]\w*)\b(?!\()")
+
+
+def references(expression: str) -> list[str]:
+    """The lower-case names that it may look up in its own ad, with repeats."""
+    return [name for name in _REFERENCE.findall(_code(expression)) if name]
+
+
+def parses(expression: str) -> bool:
+    try:
+        return len(classad2.ClassAd(f"[ it = ({expression}\n) ]")) == 1
+    except (classad2.ClassAdException, ValueError):
+        return False
+
+
+@lru_cache(maxsize=4096)
+def runaways(expressions: tuple[tuple[str, str], ...]) -> frozenset[str]:
+    """Those of an ad's (name, expression) pairs that could take for ever to evaluate.
+
+    Forty lines of `A2 = A1 + A1` are enough, and the library cannot be interrupted.
+    """
+    texts = dict(expressions)
+    lengths: dict[str, int] = {}
+
+    def expanded_length(name: str, depth: int) -> int:
+        if name not in lengths:
+            lengths[name] = MAX_EXPANDED_LENGTH  # what a cycle finds
+            text = texts[name]
+            if depth < MAX_DEPTH and not _hides_references(text):
+                used = [other for other in references(text) if other in texts]
+                lengths[name] = len(text) + sum(expanded_length(n, depth + 1) for n in used)
+        return lengths[name]
+
+    return frozenset(name for name in texts if expanded_length(name, 0) >= MAX_EXPANDED_LENGTH)
+
+
+def _hides_references(expression: str) -> bool:
+    code = _code(expression)
+    return re.search(r"\beval\w*\(", code) is not None or code.count(" = ") > MAX_NESTED_ATTRIBUTES
+
+
+def _code(expression: str) -> str:
+    return _STRING.sub('""', expression).lower()

@@ -1,0 +1,138 @@
+"""A running pool. Importing this reads the host's HTCondor configuration, so only children do."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+import classad2
+import htcondor2
+
+from pools.condor import constraints
+from pools.condor.ads import INDEX_ATTRIBUTES, Ad
+from pools.condor.plan import Index, JobKey
+from pools.condor.sources import CondorError, Location
+
+# The bindings build a query's whole result before returning any of it, so these bound memory.
+ADS_PER_QUERY = 10_000
+IDS_PER_QUERY = 120_000
+
+
+def configured_collector() -> str:
+    return str(htcondor2.param.get("COLLECTOR_HOST") or "")
+
+
+class LiveSource:
+    def __init__(self, collector: str) -> None:
+        self._address = collector
+        self._collector = htcondor2.Collector(collector)
+
+    def schedds(self) -> list[Location]:
+        locations = []
+        for classad in self._query(htcondor2.AdType.Schedd, ["Name", "MyAddress", "CondorVersion"]):
+            ad = Ad(classad)
+            name, address, version = map(ad.value, ("name", "myaddress", "condorversion"))
+            if isinstance(name, str) and isinstance(address, str):
+                locations.append(Location(name[:255], address, str(version or "")))
+        return locations
+
+    def slots(self, projection: list[str]) -> Iterable[classad2.ClassAd]:
+        return _draining(self._query(htcondor2.AdType.Startd, projection))
+
+    def schedd(self, location: Location) -> "LiveSchedd":
+        return LiveSchedd(location)
+
+    def _query(self, kind: htcondor2.AdType, projection: list[str]) -> list[classad2.ClassAd]:
+        with _explained(f"The collector at {self._address} is unreachable or refused the query"):
+            return list(self._collector.query(kind, projection=projection))
+
+
+class LiveSchedd:
+    def __init__(self, location: Location) -> None:
+        self._name = location.name
+        self._location = classad2.ClassAd(
+            {
+                "MyType": "Scheduler",
+                "MyAddress": location.address,
+                "CondorVersion": location.version,
+            }
+        )
+        self._schedd = htcondor2.Schedd(self._location)
+
+    def queue_length(self) -> int:
+        [summary] = self._query("true", [], htcondor2.QueryOpts.SummaryOnly)
+        return int(summary.get("AllusersJobs", summary["Jobs"]))
+
+    def queue_index(self) -> Index:
+        index: Index = {}
+        for part in constraints.parts(self.queue_length(), IDS_PER_QUERY):
+            index |= self._index(self._query(part, INDEX_ATTRIBUTES))
+        return index
+
+    def queued(self, keys: Sequence[JobKey], projection: list[str]) -> Iterator[classad2.ClassAd]:
+        ordered = sorted(keys)
+        for start in range(0, len(ordered), ADS_PER_QUERY):
+            constraint = constraints.these_jobs(ordered[start : start + ADS_PER_QUERY])
+            yield from _draining(self._query(constraint, projection))
+
+    def factories(self) -> list[classad2.ClassAd]:
+        return self._query(
+            "ProcId =?= undefined && JobMaterializeNextProcId =!= undefined",
+            ["TotalSubmitProcs", "JobMaterializeNextProcId"],
+            htcondor2.QueryOpts.IncludeClusterAd,
+        )
+
+    def history_index(self, until: JobKey | None) -> Index:
+        return self._index(self._history("true", INDEX_ATTRIBUTES, IDS_PER_QUERY, until))
+
+    def finished(
+        self, keys: Sequence[JobKey], until: JobKey | None, projection: list[str]
+    ) -> Iterator[classad2.ClassAd]:
+        # The constraint becomes an argument of the schedd's helper program, so it must be short.
+        if len(keys) == 1:
+            yield from self._history(constraints.this_job(keys[0]), projection, 1, until)
+            return
+        for part in constraints.parts(len(keys), ADS_PER_QUERY):
+            yield from _draining(self._history(part, projection, 2 * ADS_PER_QUERY, until))
+
+    def history_limit(self) -> int | None:
+        with suppress(htcondor2.HTCondorException, KeyError, ValueError):
+            return int(htcondor2.RemoteParam(self._location)["HISTORY_HELPER_MAX_HISTORY"])
+        return None
+
+    def _query(
+        self,
+        constraint: str,
+        projection: list[str],
+        options: htcondor2.QueryOpts = htcondor2.QueryOpts.Default,
+    ) -> list[classad2.ClassAd]:
+        with _explained("The schedd is unreachable or refused the query"):
+            return list(self._schedd.query(constraint, projection, opts=options))
+
+    def _history(
+        self, constraint: str, projection: list[str], limit: int, until: JobKey | None
+    ) -> list[classad2.ClassAd]:
+        since = classad2.ExprTree(constraints.this_job(until)) if until else None
+        with _explained("The schedd did not give its history"):
+            return list(self._schedd.history(constraint, projection, limit, since))
+
+    def _index(self, classads: list[classad2.ClassAd]) -> Index:
+        index: Index = {}
+        for classad in _draining(classads):
+            ad = Ad(classad)
+            if key := ad.job_key(self._name):
+                index.setdefault(key, ad.stamp())
+        return index
+
+
+def _draining(classads: list[classad2.ClassAd]) -> Iterator[classad2.ClassAd]:
+    """Yield in order, letting go of each ad on the way."""
+    classads.reverse()
+    while classads:
+        yield classads.pop()
+
+
+@contextmanager
+def _explained(what: str) -> Iterator[None]:
+    try:
+        yield
+    except (htcondor2.HTCondorException, OSError) as error:
+        raise CondorError(f"{what}: {' '.join(str(error).split())}") from error

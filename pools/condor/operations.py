@@ -1,0 +1,120 @@
+"""The work that a `child.Reader` can be asked to do. Arguments and results are plain values."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import TypeVar
+
+import classad2
+
+from pools.condor.ads import INDEX_ATTRIBUTES, MAX_TEXT, Ad
+from pools.condor.plan import Index, JobKey, Reading, Survey
+from pools.condor.sources import CondorError, Location, Source
+from pools.condor.surveying import Surveyor
+
+BATCH = 2_500
+T = TypeVar("T")
+
+JobBatch = dict[JobKey, Reading]
+
+
+def configured_collector(source: Source) -> str:
+    """The collector in this host's HTCondor configuration, if there is one."""
+    from pools.condor.live import configured_collector
+
+    return configured_collector()
+
+
+def schedds(source: Source) -> list[Location]:
+    return source.schedds()
+
+
+def slots(source: Source, survey: Survey) -> Iterator[list[Reading]]:
+    surveyor = Surveyor(survey)
+    for ads in _batches(map(Ad, source.slots(surveyor.projection()))):
+        yield surveyor.read(ads)
+
+
+def queue_length(source: Source, schedd: Location) -> int:
+    return source.schedd(schedd).queue_length()
+
+
+def queue_index(source: Source, schedd: Location) -> Index:
+    return source.schedd(schedd).queue_index()
+
+
+def unmaterialized_jobs(source: Source, schedd: Location) -> int:
+    waiting = 0
+    for ad in map(Ad, source.schedd(schedd).factories()):
+        total, made = ad.value("totalsubmitprocs"), ad.value("jobmaterializenextprocid")
+        if type(total) is int and type(made) is int and 0 <= made < total < 2**31:
+            waiting += total - made
+    return waiting
+
+
+def history_index(source: Source, schedd: Location, until: JobKey | None) -> Index:
+    return source.schedd(schedd).history_index(until)
+
+
+def history_limit(source: Source, schedd: Location) -> int | None:
+    return source.schedd(schedd).history_limit()
+
+
+def queued_jobs(
+    source: Source,
+    schedd: Location,
+    keys: Sequence[JobKey],
+    survey: Survey,
+    also: Sequence[str] | None,
+) -> Iterator[JobBatch]:
+    """Read the survey's attributes and `also`; or whole ads, if `also` is None."""
+    surveyor = Surveyor(survey)
+    classads = source.schedd(schedd).queued(keys, _projection(surveyor, also))
+    return _read_jobs(classads, schedd, keys, surveyor)
+
+
+def finished_jobs(
+    source: Source,
+    schedd: Location,
+    keys: Sequence[JobKey],
+    until: JobKey | None,
+    survey: Survey,
+    also: Sequence[str] | None,
+) -> Iterator[JobBatch]:
+    surveyor = Surveyor(survey)
+    classads = source.schedd(schedd).finished(keys, until, _projection(surveyor, also))
+    return _read_jobs(classads, schedd, keys, surveyor)
+
+
+def whole_ad(source: Source, schedd: Location, key: JobKey) -> dict[str, str]:
+    jobs = source.schedd(schedd)
+    for search in (lambda: jobs.queued([key], []), lambda: jobs.finished([key], None, [])):
+        for ad in map(Ad, search()):
+            if ad.job_key(schedd.name) == key:
+                return {name: text[:MAX_TEXT] for name, text in ad.source_text().items()}
+    raise CondorError("The schedd no longer has this job, in its queue or in reach of its history.")
+
+
+def _projection(surveyor: Surveyor, also: Sequence[str] | None) -> list[str]:
+    return [] if also is None else surveyor.projection([*INDEX_ATTRIBUTES, *also])
+
+
+def _read_jobs(
+    classads: Iterable[classad2.ClassAd],
+    schedd: Location,
+    keys: Sequence[JobKey],
+    surveyor: Surveyor,
+) -> Iterator[JobBatch]:
+    wanted = set(keys)
+    for ads in _batches(map(Ad, classads)):
+        found = {}
+        for ad in ads:
+            if (key := ad.job_key(schedd.name)) and key in wanted:
+                wanted.remove(key)
+                found[key] = ad
+        yield dict(zip(found, surveyor.read(list(found.values())), strict=True))
+
+
+def _batches(items: Iterable[T]) -> Iterator[list[T]]:
+    remaining = iter(items)
+    while batch := list(islice(remaining, BATCH)):
+        yield batch

@@ -1,0 +1,45 @@
+"""Which attributes, and which parts of other attributes, are secret."""
+
+import re
+
+MASK = "(hidden)"
+
+_CREDENTIAL = r"passw(?:or)?d|passphrase|secret|cookie|(?:api|access|private|session|auth)[_-]?key"
+
+_SECRET_NAME = re.compile(
+    rf"""claim_?id | ^capability$ | ^transfer(?:key|socket)$ | ^_condor_priv | sessioninfo
+       | (?:^|_|orig)env$ | environment$ | credentials?$ | (?:^|_)(?:pass|pwd)$
+       | token(?!subject|issuer|groups|scopes) | {_CREDENTIAL}""",
+    re.VERBOSE | re.IGNORECASE,
+)
+
+# Group 1 of each pattern stays. No match takes in a lone quote or backslash, so an expression's
+# text still parses after masking. Repeats are bounded because the text is anyone's.
+_WORD = r"""[^\s"'\\]"""
+_SECRET_TEXT = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        r"()eyJ[\w-]{8,400}\.[\w-]{8,}\.[\w-]*",  # a JSON web token
+        rf"(>#\d+#\d+#)(?:\[[^\]]{{0,400}}\])?{_WORD}+",  # a claim id
+        r"""(://[^\s"'\\/:@]{1,100}:)[^\s"'\\/@]{1,200}(?=@)""",  # a password in a URL
+        rf"""((?:token|signature|credential|authz|{_CREDENTIAL})\w{{0,20}}=(?:'|\\")?)[^\s"'\\&,]+""",
+        rf"""((?:-(?:token|{_CREDENTIAL})|\bbearer)\ (?:'|\\")?)(?![-=]){_WORD}+""",
+    )
+]
+_MARKS = ("eyJ", ">#", "://")
+_NESTED_ATTRIBUTE = re.compile(r'(?<=[\[;] )(\w+) = "(?:[^"\\]|\\.)*"')
+
+
+def is_secret(name: str) -> bool:
+    return _SECRET_NAME.search(name) is not None
+
+
+def mask(text: str) -> str:
+    """Hide credentials inside a string, or inside the text of an expression."""
+    if "=" not in text and " " not in text and not any(map(text.__contains__, _MARKS)):
+        return text  # most values, and a poll looks at millions
+    for pattern in _SECRET_TEXT:
+        text = pattern.sub(rf"\g<1>{MASK}", text)
+    return _NESTED_ATTRIBUTE.sub(
+        lambda found: f'{found[1]} = "{MASK}"' if is_secret(found[1]) else found[0], text
+    )

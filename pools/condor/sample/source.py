@@ -1,0 +1,112 @@
+"""The sample pool as a source of ads."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import cast
+
+import classad2
+
+from pools.condor.ads import stamp
+from pools.condor.plan import Index, JobKey
+from pools.condor.sample.job_ads import global_id, job_ad, schedd_name
+from pools.condor.sample.slot_ads import VERSION, slot_ads
+from pools.condor.sample.timetable import DAY, HELD, IDLE, RUNNING, SampleJob, Timetable
+from pools.condor.sources import Location, SamplePool, Source
+
+# A large sample opens with a shorter history, of about as many jobs as its queue has.
+LARGE_POOL_JOBS = 50_000
+LARGE_POOL_HISTORY_SECONDS = 9 * 3600
+CENSUS_MACHINES = 60
+
+
+class SampleSource:
+    def __init__(self, origin: SamplePool) -> None:
+        self._origin = origin
+        self.timetable = Timetable(origin.seed, origin.jobs)
+        self._numbers = {schedd_name(n): n for n in range(self.timetable.schedds)}
+
+    def schedds(self) -> list[Location]:
+        return [Location(name, version=VERSION) for name in self._numbers]
+
+    def slots(self, projection: list[str]) -> Iterator[classad2.ClassAd]:
+        for machine in range(self.timetable.machines):
+            yield from slot_ads(self.timetable, machine, self._origin.now)
+
+    def schedd(self, location: Location) -> "SampleSchedd":
+        return SampleSchedd(self.timetable, self._numbers[location.name], self._origin)
+
+
+class SampleSchedd:
+    def __init__(self, timetable: Timetable, number: int, origin: SamplePool) -> None:
+        self._timetable, self._number, self._now = timetable, number, origin.now
+        self._depth = DAY if origin.jobs < LARGE_POOL_JOBS else LARGE_POOL_HISTORY_SECONDS
+
+    def queue_length(self) -> int:
+        return len(self.queue_index())
+
+    def queue_index(self) -> Index:
+        seats = self._timetable.seats(self._number)
+        return self._index(job for seat in seats for job in self._timetable.queued(seat, self._now))
+
+    def queued(self, keys: Sequence[JobKey], projection: list[str]) -> Iterator[classad2.ClassAd]:
+        return self._ads(job for job in self._find(keys) if self._now < job.left)
+
+    def factories(self) -> list[classad2.ClassAd]:
+        return []
+
+    def history_index(self, until: JobKey | None) -> Index:
+        last = self._timetable.find(*until[:2]) if until else None
+        since = max(self._now - self._depth, last.left if last else 0)
+        jobs = [
+            job
+            for seat in self._timetable.seats(self._number)
+            for job in self._timetable.finished(seat, since, self._now)
+            if last is None or _order(job) > _order(last)
+        ]
+        return self._index(sorted(jobs, key=_order, reverse=True))
+
+    def finished(
+        self, keys: Sequence[JobKey], until: JobKey | None, projection: list[str]
+    ) -> Iterator[classad2.ClassAd]:
+        return self._ads(job for job in self._find(keys) if job.left <= self._now)
+
+    def history_limit(self) -> None:
+        return None
+
+    def _find(self, keys: Sequence[JobKey]) -> Iterator[SampleJob]:
+        return (self._timetable.find(cluster, proc) for cluster, proc, _ in keys)
+
+    def _ads(self, jobs: Iterable[SampleJob]) -> Iterator[classad2.ClassAd]:
+        return (job_ad(self._timetable, job, self._now) for job in jobs)
+
+    def _index(self, jobs: Iterable[SampleJob]) -> Index:
+        return {
+            (job.cluster, job.seat.proc, global_id(job)): stamp(*job.state(self._now))
+            for job in jobs
+        }
+
+
+def past_totals(source: Source, times: Sequence[int]) -> list[dict[str, int]]:
+    """An operation for the sample pool alone, which can be asked about any moment."""
+    timetable = cast(SampleSource, source).timetable
+    return [_totals(timetable, time) for time in times]
+
+
+def _totals(timetable: Timetable, now: int) -> dict[str, int]:
+    """Scaled up from some of the machines."""
+    every = timetable.machines // CENSUS_MACHINES | 1  # odd, so that every workflow is met
+    every += 2 * (every % 3 == 0)
+    totals = Counter[str]()
+    names = {IDLE: "idle", RUNNING: "running", HELD: "held"}
+    for seat in timetable.seats(every=every):
+        totals["cores"] += seat.workflow.cores
+        for job in timetable.queued(seat, now):
+            status = names[job.state(now)[0]]
+            totals[f"{status}_jobs"] += 1
+            totals[f"{status}_cores"] += seat.workflow.cores
+    scale = timetable.machines / len(range(0, timetable.machines, every))
+    return {name: round(total * scale) for name, total in totals.items()}
+
+
+def _order(job: SampleJob) -> tuple[int, int, int]:
+    return job.left, job.cluster, job.seat.proc

@@ -1,0 +1,64 @@
+from typing import Any
+
+import django_filters
+from django import forms
+from django.db.models import F, QuerySet
+
+from pools.models import Pool, Slot, stale_filter
+from web.filters import Filters, LabelFilter, SortFilter, YesNoFilter
+
+SLOT_STATES = ("unclaimed", "claimed", "owner", "matched", "preempting", "backfill", "drained")
+
+
+class PoolFilter(django_filters.ModelChoiceFilter):
+    def __init__(self, field_name: str = "pool", **kwargs: Any) -> None:
+        super().__init__(
+            field_name=field_name,
+            queryset=Pool.objects.all(),
+            to_field_name="name",
+            widget=forms.HiddenInput,
+            help_text="The pool's name.",
+            error_messages={"invalid_choice": "There is no pool of that name."},
+            **kwargs,
+        )
+
+
+class ScheddFilters(Filters):
+    pool = PoolFilter()
+    name = django_filters.CharFilter()
+    stale = YesNoFilter(method="filter_stale")
+
+    def filter_stale(self, schedds: QuerySet[Any], _: str, stale: bool) -> QuerySet[Any]:
+        return schedds.filter(stale_filter()) if stale else schedds.exclude(stale_filter())
+
+
+class CapacityFilters(Filters):
+    pool = PoolFilter()
+    name = django_filters.CharFilter(lookup_expr="icontains", label="Name contains")
+    site = LabelFilter(label="Site")
+    cores = django_filters.ChoiceFilter(
+        choices=[(kind, kind.capitalize()) for kind in ("used", "free", "unusable")],
+        empty_label="Any",
+        method="filter_cores",
+        label="Has cores",
+    )
+
+    def filter_cores(self, rows: QuerySet[Any], _: str, kind: str) -> QuerySet[Any]:
+        if kind == "used":
+            return rows.filter(offered_cores__gt=F("free_cores"))
+        return rows.filter(**{f"{kind}_cores__gt": 0})
+
+
+class MachineFilters(CapacityFilters):
+    sort = SortFilter("name", "site", "offered_cores", "free_cores", "memory_mb", "slots")
+
+
+class SlotFilters(CapacityFilters):
+    machine = django_filters.CharFilter(label="Machine")
+    kind = django_filters.ChoiceFilter(
+        choices=Slot._meta.get_field("kind").choices, empty_label="Any", label="Kind"
+    )
+    state = django_filters.ChoiceFilter(
+        choices=[(state, state) for state in SLOT_STATES], empty_label="Any", label="State"
+    )
+    sort = SortFilter("name", "site", "state", "cores", "memory_mb", "state_since")

@@ -1,0 +1,325 @@
+import re
+import uuid
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from pools.condor.expressions import ATTRIBUTE_NAME
+from pools.condor.redaction import is_secret
+from pools.condor.sources import Location
+from pools.values import LABEL_LENGTH
+
+MAX_SAMPLE_JOBS = 1_000_000
+
+_HOST = r"(?:[\w.-]+|\[[0-9a-fA-F:]+\])(?::\d{1,5})?(?:\?sock=[\w.-]+)?"
+validate_collector = RegexValidator(
+    rf"\A{_HOST}(?:[ ,]+{_HOST})*\Z", "Give the collector as HOST or HOST:PORT.", flags=re.ASCII
+)
+
+validate_name = RegexValidator(r"\A[^/\x00-\x1f]+\Z", "A name cannot hold a slash or a line break.")
+
+
+def split_names(names: str) -> list[str]:
+    return [name for name in re.split(r"[\s,;]+", names) if name]
+
+
+def validate_attribute_names(names: str) -> None:
+    for name in split_names(names):
+        if not ATTRIBUTE_NAME.fullmatch(name):
+            raise ValidationError(f"“{name}” is not an attribute name.")
+        if is_secret(name):
+            raise ValidationError(f"{name} may hold secrets, so the portal never reads it.")
+
+
+class Polled(models.Model):
+    """Something that is read at each poll, and keeps its last figures when that fails."""
+
+    polled_at = models.DateTimeField("last answered", null=True, editable=False)
+    fresh_until = models.DateTimeField(null=True, editable=False)  # null for a dump
+    poll_seconds = models.FloatField(null=True, editable=False)
+    error = models.TextField(blank=True, editable=False)
+    version = models.CharField(max_length=LABEL_LENGTH, blank=True, editable=False)
+    claimed_by = models.CharField(max_length=LABEL_LENGTH, blank=True, editable=False)
+    claimed_until = models.DateTimeField(null=True, editable=False)
+
+    class Meta:
+        abstract = True
+
+    @property
+    def stale(self) -> bool:
+        return bool(self.why_stale)
+
+    @property
+    def why_stale(self) -> str:
+        if self.error:
+            return self.error
+        if self.polled_at is None:
+            return "Waiting for its first poll."
+        if self.fresh_until and self.fresh_until < timezone.now():
+            return "Not polled lately. Is polling running?"
+        return ""
+
+    @property
+    def version_number(self) -> str | None:
+        found = re.search(r"\d+\.\d+\.\d+", self.version)
+        return found[0] if found else None
+
+
+class Pool(Polled):
+    """Its `Polled` fields are those of the collector."""
+
+    class Kind(models.TextChoices):
+        LIVE = "live", "Live pool"
+        DUMP = "dump", "Dump files"
+        SAMPLE = "sample", "Sample pool"
+
+    name = models.CharField(max_length=100, unique=True, validators=[validate_name])
+    kind = models.CharField(max_length=10, choices=Kind, default=Kind.LIVE)
+    collector = models.CharField(
+        max_length=500,
+        blank=True,
+        validators=[validate_collector],
+        help_text="HOST or HOST:PORT. Separate fail-over collectors with commas.",
+    )
+    token = models.TextField(blank=True)
+    polling = models.BooleanField(default=True, help_text="Off keeps the pool, marked as stale.")
+    time_limit_seconds = models.PositiveIntegerField(
+        "time limit",
+        default=300,
+        validators=[MinValueValidator(1), MaxValueValidator(3600)],
+        help_text="Seconds allowed for one poll of the collector, or of one schedd.",
+    )
+    workflow_attributes = models.CharField(
+        max_length=1000,
+        default="WMAgent_RequestName, CRAB_ReqName, bps_run, JobBatchName, Cmd",
+        validators=[validate_attribute_names],
+        help_text="Job attributes. The first that has a value names the job's workflow.",
+    )
+    site_attributes = models.CharField(
+        max_length=1000,
+        default="GLIDEIN_CMSSite, CMSProcessingSiteName, GLIDEIN_Site, GLIDEIN_ResourceName",
+        validators=[validate_attribute_names],
+        help_text="Slot attributes. The first that has a value names the site. "
+        "In jobs they are also found as MATCH_…, MATCH_EXP_JOB_… and MachineAttr…0.",
+    )
+    sample_jobs = models.PositiveIntegerField(
+        default=5_000, validators=[MinValueValidator(100), MaxValueValidator(MAX_SAMPLE_JOBS)]
+    )
+    sample_seed = models.PositiveIntegerField(default=1)
+
+    poll_interval_seconds = models.PositiveIntegerField(default=60, editable=False)
+    dumped_at = models.DateTimeField(null=True, editable=False)
+    dumps_read_with = models.CharField(max_length=64, blank=True, editable=False)
+
+    # Rollups of the slots; null until they have been read.
+    machine_count = models.IntegerField(null=True, editable=False)
+    slot_count = models.IntegerField(null=True, editable=False)
+    cores = models.BigIntegerField(null=True, editable=False)
+    used_cores = models.BigIntegerField(null=True, editable=False)
+    free_cores = models.BigIntegerField(null=True, editable=False)
+    unusable_cores = models.BigIntegerField(null=True, editable=False)
+
+    class Meta:
+        ordering = ("name",)
+
+    def __str__(self) -> str:
+        return self.name
+
+    def clean(self) -> None:
+        if self.kind == self.Kind.LIVE and not self.collector:
+            raise ValidationError({"collector": "A live pool needs its collector's address."})
+
+    @property
+    def is_dump(self) -> bool:
+        return self.kind == self.Kind.DUMP
+
+    @property
+    def is_sample(self) -> bool:
+        return self.kind == self.Kind.SAMPLE
+
+    @property
+    def now(self) -> datetime:
+        return self.dumped_at or timezone.now()
+
+    @property
+    def usable_cores(self) -> int | None:
+        return None if self.free_cores is None else self.free_cores - (self.unusable_cores or 0)
+
+    @property
+    def stale_after(self) -> timedelta:
+        return timedelta(seconds=max(3 * self.poll_interval_seconds, 300))
+
+
+class Schedd(Polled):
+    pool = models.ForeignKey(Pool, models.CASCADE, related_name="schedds", editable=False)
+    name = models.CharField(max_length=LABEL_LENGTH, editable=False)
+    address = models.TextField(blank=True, editable=False)
+    listed = models.BooleanField(default=True, editable=False)
+    listed_at = models.DateTimeField("last listed by the collector", editable=False)
+
+    class Meta:
+        ordering = ("name", "pk")
+        constraints = (models.UniqueConstraint(fields=["pool", "name"], name="one_schedd_a_name"),)
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def location(self) -> Location:
+        return Location(self.name, self.address, self.version)
+
+
+class Answers(models.Model):
+    """One distinct set of results of a plan's expressions, shared by every ad that gave it."""
+
+    id = models.BigIntegerField(primary_key=True)  # a hash of the results
+    results = models.JSONField()
+    used_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return str(self.results)
+
+
+def answers_field() -> "models.ForeignKey[Answers, Answers]":
+    return models.ForeignKey(
+        Answers, models.DO_NOTHING, related_name="+", db_constraint=False, db_index=False
+    )
+
+
+class Capacity(models.Model):
+    """What a slot or machine adds to its pool. A dynamic slot is counted in its parent."""
+
+    offered_cores = models.IntegerField(null=True)
+    free_cores = models.IntegerField(null=True)
+    unusable_cores = models.IntegerField(null=True)  # free, but with no memory left to go with them
+
+    class Meta:
+        abstract = True
+
+    @property
+    def used_cores(self) -> int | None:
+        if self.offered_cores is None or self.free_cores is None:
+            return None
+        return self.offered_cores - self.free_cores
+
+    @property
+    def usable_cores(self) -> int | None:
+        return None if self.free_cores is None else self.free_cores - (self.unusable_cores or 0)
+
+
+class Slot(Capacity):
+    id = models.BigIntegerField(primary_key=True)  # a hash of the row: names can repeat
+    pool = models.ForeignKey(Pool, models.CASCADE, related_name="slots")
+    name = models.CharField(max_length=LABEL_LENGTH, db_index=True)
+    machine = models.CharField(max_length=LABEL_LENGTH, db_index=True)
+    site = models.CharField(max_length=LABEL_LENGTH, null=True, db_index=True)
+    kind = models.CharField(
+        max_length=16, choices=[(k, k) for k in ("static", "partitionable", "dynamic")]
+    )
+    state = models.CharField(max_length=32, null=True)
+    activity = models.CharField(max_length=32, null=True)
+    state_since = models.DateTimeField(null=True)
+    cores = models.IntegerField(null=True)
+    memory_mb = models.IntegerField(null=True)
+    gpus = models.IntegerField(null=True)
+    user = models.CharField(max_length=LABEL_LENGTH, null=True)
+    system = models.CharField(max_length=LABEL_LENGTH, null=True)
+    answers = answers_field()
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Machine(Capacity):
+    """A rollup of one host's slots."""
+
+    id = models.BigIntegerField(primary_key=True)  # a hash of the row
+    pool = models.ForeignKey(Pool, models.CASCADE, related_name="machines")
+    name = models.CharField(max_length=LABEL_LENGTH, db_index=True)
+    site = models.CharField(max_length=LABEL_LENGTH, null=True, db_index=True)
+    slots = models.IntegerField()
+    memory_mb = models.BigIntegerField(null=True)
+    gpus = models.BigIntegerField(null=True)
+    system = models.CharField(max_length=LABEL_LENGTH, null=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Dump(models.Model):
+    pool = models.ForeignKey(Pool, models.CASCADE, related_name="dumps")
+    name = models.CharField(max_length=LABEL_LENGTH)
+    digest = models.CharField(max_length=64)
+    content = models.BinaryField()
+    counts = models.JSONField()
+    taken_at = models.DateTimeField(null=True)
+    imported_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ("imported_at", "pk")
+        constraints = (models.UniqueConstraint(fields=["pool", "digest"], name="one_dump_once"),)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class TrendPoint(models.Model):
+    pool = models.ForeignKey(Pool, models.CASCADE, related_name="trend_points", db_index=False)
+    series = models.CharField(max_length=LABEL_LENGTH)
+    at = models.DateTimeField()
+    step_seconds = models.IntegerField()  # the longest step of `trends.STEPS` that it is first in
+    figures = models.JSONField()
+
+    class Meta:
+        constraints = (
+            models.UniqueConstraint(fields=["pool", "series", "at"], name="one_point_a_moment"),
+        )
+        indexes = (models.Index(fields=["pool", "series", "step_seconds", "at"]),)
+
+    def __str__(self) -> str:
+        return f"{self.series} at {self.at}"
+
+
+class Question(models.Model):
+    """Something that a page needs from the pool itself, answered by a background task."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    pool = models.ForeignKey(Pool, models.CASCADE, related_name="questions")
+    topic = models.CharField(max_length=32)
+    title = models.CharField(max_length=LABEL_LENGTH)
+    subject = models.CharField(max_length=1000, blank=True)
+    asked_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    asked_at = models.DateTimeField(default=timezone.now)
+    answered_at = models.DateTimeField(null=True)
+    answer = models.JSONField(null=True)
+    error = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return self.title
+
+    @property
+    def state(self) -> str:
+        if self.answered_at:
+            return "failed" if self.error else "answered"
+        patience = timedelta(seconds=self.pool.time_limit_seconds + 60)
+        return "waiting" if timezone.now() < self.asked_at + patience else "failed"
+
+    @property
+    def failure(self) -> str | None:
+        if self.state != "failed":
+            return None
+        return self.error or "No worker took the question up. Is the portal's polling running?"
+
+
+def stale_filter(prefix: str = "") -> Q:
+    """`Polled.stale`, for a query."""
+    return (
+        ~Q(**{f"{prefix}error": ""})
+        | Q(**{f"{prefix}polled_at": None})
+        | Q(**{f"{prefix}fresh_until__lt": timezone.now()})
+    )

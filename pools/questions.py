@@ -1,0 +1,56 @@
+"""Asks the pool something in the background, so that no page waits on HTCondor."""
+
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Any
+
+from celery import Task
+from django.contrib.auth.base_user import AbstractBaseUser
+from django.contrib.auth.models import AnonymousUser
+from django.utils import timezone
+
+from pools.condor.sources import CondorError
+from pools.models import Pool, Question
+from web import background
+
+MAX_WAITING_PER_USER = 5
+KEPT_FOR = timedelta(hours=1)
+
+
+def ask(
+    pool: Pool,
+    task: "Task[Any, Any]",
+    user: AbstractBaseUser | AnonymousUser,
+    title: str,
+    subject: str = "",
+) -> Question:
+    """`task` gets the question's id and passes it to `answer`. Its name is the question's topic."""
+    topic = task.name.rpartition(".")[2]
+    own = Question.objects.filter(asked_by=user.pk, answered_at=None).select_related("pool")
+    waiting = [question for question in own if question.state == "waiting"]
+    for question in waiting:
+        if (question.pool, question.topic, question.subject) == (pool, topic, subject):
+            return question
+    question = Question(
+        pool=pool, topic=topic, title=title[:255], subject=subject, asked_by_id=user.pk
+    )
+    if len(waiting) >= MAX_WAITING_PER_USER:
+        question.answered_at = timezone.now()
+        question.error = f"You have {len(waiting)} questions waiting. Ask again after those."
+    question.save()
+    if not question.error:
+        background.start(task.s(str(question.pk)))
+    return question
+
+
+def answer(question_id: str, find_out: Callable[[Question], object]) -> None:
+    unanswered = Question.objects.filter(pk=question_id, answered_at=None)
+    for question in unanswered.select_related("pool"):
+        try:
+            unanswered.update(answer=find_out(question), answered_at=timezone.now())
+        except CondorError as error:
+            unanswered.update(error=str(error), answered_at=timezone.now())
+
+
+def expire() -> None:
+    Question.objects.filter(asked_at__lt=timezone.now() - KEPT_FOR).delete()

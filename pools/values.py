@@ -1,0 +1,62 @@
+"""Ad values as column values. Whatever has the wrong type or an absurd size is unknown."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from functools import lru_cache
+
+from pools.condor.plan import Value, Values
+
+LABEL_LENGTH = 255
+MAX_INT = 2**31 - 1
+MAX_BIGINT = 2**63 - 1
+_PLACEHOLDERS = {"", "unknown", "undefined", "none"}
+
+
+def number(value: Value, at_most: float = 1e15) -> float | None:
+    if (type(value) is int or type(value) is float) and 0 <= value <= at_most:
+        return value
+    return None
+
+
+def whole(value: Value, at_most: int = MAX_INT) -> int | None:
+    """Rounded up, as HTCondor does with a request."""
+    if (type(value) is int or type(value) is float) and 0 <= value <= at_most:
+        return int(-(-value // 1))
+    return None
+
+
+def signed(value: Value) -> int | None:
+    return value if type(value) is int and abs(value) <= MAX_INT else None
+
+
+def text(value: Value, length: int = LABEL_LENGTH) -> str | None:
+    return (value[:length] or None) if type(value) is str else None
+
+
+def seconds(value: Value) -> int | None:
+    """A Unix time. HTCondor writes 0 for "never"."""
+    if (type(value) is int or type(value) is float) and 0 < value < 2**32:
+        return int(value)
+    return None
+
+
+@lru_cache(maxsize=4096)
+def moment(unix_time: int | None) -> datetime | None:
+    return datetime.fromtimestamp(unix_time, UTC) if unix_time else None
+
+
+def is_placeholder(value: str) -> bool:
+    return value.strip().lower() in _PLACEHOLDERS or "$$(" in value
+
+
+def first_label(values: Values, names: Iterable[str]) -> str | None:
+    for name in names:
+        value = values.get(name)
+        if value is not None and not is_placeholder(label := str(value)):
+            return label.strip()[:LABEL_LENGTH]
+    return None
+
+
+def host(slot_name: Value) -> str | None:
+    """`slot1_2@glidein_7@Node.example` is on `node.example`."""
+    return text(slot_name.rpartition("@")[2].lower()) if type(slot_name) is str else None

@@ -1,0 +1,110 @@
+from typing import Any
+
+from django.core import exceptions
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import mixins, routers, viewsets
+from rest_framework.decorators import action
+from rest_framework.exceptions import PermissionDenied, ValidationError
+from rest_framework.parsers import MultiPartParser
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+import jobs.api
+import pools.api
+from pools import selection
+from pools.filters import ScheddFilters
+from pools.models import Dump, Pool, Schedd
+from pools.serializers import DumpSerializer, PointSerializer
+from portal import overview, serializers
+from portal.cycle import POOL_SERIES
+from portal.search import search
+from portal.uploads import import_uploads
+
+
+class PoolViewSet(viewsets.GenericViewSet[Pool]):
+    """Pools, with their totals."""
+
+    queryset = Pool.objects.all()
+    serializer_class = serializers.PoolSerializer
+    lookup_field = "name"
+    lookup_value_regex = r"[^/\x00]+"
+
+    def list(self, request: Request) -> Response:
+        rows = map(overview.pool_row, self.paginate_queryset(self.get_queryset()) or ())
+        return self.get_paginated_response(self.get_serializer(rows, many=True).data)
+
+    def retrieve(self, request: Request, name: str) -> Response:
+        return Response(self.get_serializer(overview.pool_row(self.get_object())).data)
+
+    @extend_schema(parameters=[pools.api.SPAN_PARAMETER], responses=PointSerializer(many=True))
+    @action(detail=True)
+    def trend(self, request: Request, name: str) -> Response:
+        """Running, idle and held jobs and cores over time, oldest first."""
+        return pools.api.trend_response(self, self.get_object(), POOL_SERIES)
+
+
+class ScheddViewSet(viewsets.GenericViewSet[Schedd]):
+    """Schedds. A stale one keeps its last figures."""
+
+    queryset = Schedd.objects.select_related("pool")
+    serializer_class = serializers.ScheddSerializer
+    filterset_class = ScheddFilters
+
+    def list(self, request: Request) -> Response:
+        page = self.paginate_queryset(self.filter_queryset(self.get_queryset()))
+        rows = overview.schedd_rows(page or ())
+        return self.get_paginated_response(self.get_serializer(rows, many=True).data)
+
+
+class SearchViewSet(viewsets.GenericViewSet[Pool]):
+    """Jobs by id, and owners, workflows, sites, schedds and hosts by a part of their name."""
+
+    queryset = Pool.objects.none()
+    serializer_class = serializers.HitSerializer
+
+    @extend_schema(parameters=[selection.POOL_PARAMETER, OpenApiParameter("q", required=True)])
+    def list(self, request: Request) -> Response:
+        hits: Any = search(selection.for_api(request), request.query_params.get("q", ""))
+        page = self.paginate_queryset(hits)
+        return self.get_paginated_response(self.get_serializer(page, many=True).data)
+
+
+class DumpViewSet(mixins.ListModelMixin, viewsets.GenericViewSet[Dump]):
+    """Imported files. Staff can add more; the pool's figures follow in the background."""
+
+    queryset = Dump.objects.defer("content").select_related("pool")
+    serializer_class = DumpSerializer
+    parser_classes = (MultiPartParser,)
+
+    @extend_schema(
+        request=serializers.UploadSerializer,
+        responses={201: serializers.ImportedSerializer(many=True)},
+    )
+    def create(self, request: Request) -> Response:
+        if not request.user.is_staff:
+            raise PermissionDenied("Only staff can upload dumps.")
+        upload = serializers.UploadSerializer(data=request.data)
+        upload.is_valid(raise_exception=True)
+        try:
+            _, results = import_uploads(
+                upload.validated_data["pool"], upload.validated_data["files"]
+            )
+        except exceptions.ValidationError as error:
+            raise ValidationError(error.messages) from None
+        return Response(serializers.ImportedSerializer(results, many=True).data, status=201)
+
+
+router = routers.DefaultRouter()
+router.include_format_suffixes = False
+router.register("pools", PoolViewSet, "api-pool")
+router.register("schedds", ScheddViewSet, "api-schedd")
+router.register("jobs", jobs.api.JobViewSet, "api-job")
+router.register("owners", jobs.api.OwnerViewSet, "api-owner")
+router.register("workflows", jobs.api.WorkflowViewSet, "api-workflow")
+router.register("sites", jobs.api.SiteViewSet, "api-site")
+router.register("gaps", jobs.api.GapViewSet, "api-gap")
+router.register("machines", pools.api.MachineViewSet, "api-machine")
+router.register("slots", pools.api.SlotViewSet, "api-slot")
+router.register("questions", pools.api.QuestionViewSet, "api-question")
+router.register("search", SearchViewSet, "api-search")
+router.register("dumps", DumpViewSet, "api-dump")

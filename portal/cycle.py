@@ -1,0 +1,68 @@
+"""The steps of a poll cycle, in order. Tasks and commands both come here."""
+
+from django.db import connection
+from django.utils import timezone
+
+from jobs import figures, retention
+from jobs.sync import sync_schedd
+from pools import questions, trends
+from pools.claims import poll_once, save_fields
+from pools.collector import sync_collector
+from pools.models import Pool, Schedd
+from portal import schedule
+from portal.plan import plan_for
+from web.background import in_threads
+
+POOL_SERIES = "pool"
+
+
+def needs_polling(pool: Pool) -> bool:
+    if not pool.is_dump:
+        return pool.polling
+    # A dump changes only when files are added or the plan changes.
+    unfinished = pool.stale or any(schedd.stale for schedd in pool.schedds.filter(listed=True))
+    return unfinished or pool.dumps_read_with != plan_for(pool).digest
+
+
+def run_cycle(pool: Pool, full: bool = False) -> None:
+    """All of it in this process, waiting for any poll that is under way elsewhere."""
+    schedds = poll_collector(pool, wait=True)
+    in_threads(lambda schedd: poll_schedd(schedd, full, wait=True), schedds)
+    compute_statistics(pool)
+
+
+def poll_collector(pool: Pool, wait: bool = False) -> list[Schedd]:
+    """Returns the schedds to poll: if the collector is down, those it listed last."""
+
+    def work() -> None:
+        plan = plan_for(pool)
+        save_fields(pool, poll_interval_seconds=schedule.poll_interval_seconds())
+        sync_collector(pool, plan.slots)
+        if pool.is_dump:
+            pool.schedds.update(polled_at=None)  # each is due until it has been read anew
+            save_fields(pool, dumps_read_with=plan.digest)
+
+    poll_once(pool, pool, work, wait)
+    return list(Schedd.objects.filter(pool=pool, listed=True).select_related("pool"))
+
+
+def poll_schedd(schedd: Schedd, full: bool = False, wait: bool = False) -> None:
+    def work() -> None:
+        sync_schedd(schedd, plan_for(schedd.pool).jobs, full)
+
+    poll_once(schedd, schedd.pool, work, wait)
+
+
+def compute_statistics(pool: Pool) -> None:
+    if pool.polled_at and not pool.is_dump:
+        trends.record(pool, POOL_SERIES, pool.now, figures.trend_figures(pool))
+    if connection.vendor == "sqlite":
+        with connection.cursor() as cursor:
+            cursor.execute("ANALYZE jobs_job")  # PostgreSQL does this by itself
+
+
+def expire() -> None:
+    now = timezone.now()
+    retention.expire(now)
+    trends.thin(now)
+    questions.expire()

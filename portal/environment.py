@@ -1,0 +1,75 @@
+"""Reads settings from the environment, and says which one is wrong."""
+
+import os
+import secrets
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import environ
+import platformdirs
+from django.core.exceptions import ImproperlyConfigured
+
+
+def positive(name: str, default: int) -> int:
+    value = os.environ.get(name) or str(default)
+    if not value.isdecimal() or not 0 < int(value) < 100_000:
+        raise ImproperlyConfigured(f"{name} is “{value}”; give a whole number such as {default}.")
+    return int(value)
+
+
+def data_directory() -> Path:
+    path = Path(os.environ.get("PORTAL_DATA_DIR") or platformdirs.user_data_dir("condor-portal"))
+    return path.expanduser().resolve()
+
+
+def private_file(path: Path, content: str = "") -> Path:
+    """Create it, readable by its owner alone, unless it exists or another process is quicker."""
+    if not path.exists():
+        try:
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with (
+                tempfile.NamedTemporaryFile("w", dir=path.parent) as draft,
+                suppress(FileExistsError),
+            ):
+                draft.write(content)
+                draft.flush()
+                os.link(draft.name, path)
+        except OSError as error:
+            raise ImproperlyConfigured(
+                f"Cannot write to {path.parent} ({error.strerror}); set PORTAL_DATA_DIR."
+            ) from None
+    return path
+
+
+def secret_key() -> str:
+    return (
+        os.environ.get("PORTAL_SECRET_KEY")
+        or private_file(data_directory() / "secret-key", secrets.token_urlsafe(50)).read_text()
+    )
+
+
+def database() -> dict[str, Any]:
+    if url := os.environ.get("DATABASE_URL"):
+        if not url.startswith(("postgres://", "postgresql://", "sqlite://")):
+            raise ImproperlyConfigured(
+                "DATABASE_URL must look like postgres://USER:PASSWORD@HOST/NAME."
+            )
+        config: dict[str, Any] = environ.Env.db_url_config(url)
+    else:
+        path = private_file(data_directory() / "portal.sqlite3")
+        config = {"ENGINE": "django.db.backends.sqlite3", "NAME": str(path)}
+    if config["ENGINE"].endswith("sqlite3"):
+        pragmas = (
+            "journal_mode=WAL",
+            "synchronous=NORMAL",
+            "cache_size=-32000",
+            "analysis_limit=1000",
+        )
+        config["OPTIONS"] = {
+            "transaction_mode": "IMMEDIATE",
+            "timeout": 60,
+            "init_command": ";".join(f"PRAGMA {pragma}" for pragma in pragmas),
+        }
+    return config | {"CONN_MAX_AGE": 60, "CONN_HEALTH_CHECKS": True}

@@ -1,0 +1,63 @@
+"""What a new installation needs: tables, roles, a schedule, an admin and a pool."""
+
+import fcntl
+import secrets
+
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.core.exceptions import ValidationError
+from django.core.management import call_command
+from django.db import connection
+from django.db.migrations.executor import MigrationExecutor
+
+from pools.condor import operations
+from pools.condor.child import Reader
+from pools.condor.sources import DumpedPool
+from pools.models import Pool
+from portal import access, schedule
+from portal.environment import private_file
+
+ADMIN_NAME = "admin"
+
+
+def migrate() -> None:
+    executor = MigrationExecutor(connection)
+    if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+        with private_file(settings.PORTAL_DATA_DIR / "migrate.lock").open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            call_command("migrate", interactive=False, verbosity=0)
+
+
+def add_defaults() -> None:
+    """After every migration. Nothing that an operator has edited is touched."""
+    access.set_up_roles()
+    schedule.add_default_tasks()
+
+
+def create_first_admin() -> str | None:
+    """Returns the password, if there was no admin."""
+    if (
+        User.objects.filter(is_superuser=True).exists()
+        or User.objects.filter(username=ADMIN_NAME).exists()
+    ):
+        return None
+    password = secrets.token_hex(10)
+    User.objects.create_superuser(ADMIN_NAME, password=password)
+    return password
+
+
+def watch(collector: str, name: str | None = None) -> Pool:
+    """The live pool at `collector`, created if it is new."""
+    pools = Pool.objects.filter(name=name) if name else Pool.objects.filter(collector=collector)
+    pool = pools.first() or Pool(name=name or collector[:100], collector=collector)
+    if pool.collector != collector:
+        raise ValidationError(f"The pool {pool} does not have this collector. Choose another name.")
+    if pool.pk is None:
+        pool.full_clean()
+        pool.save()
+    return pool
+
+
+def configured_collector() -> str:
+    with Reader(DumpedPool(), time_limit=60) as reader:
+        return reader.call(operations.configured_collector)

@@ -1,0 +1,34 @@
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.core.management.base import BaseCommand, CommandError
+
+from pools.condor.sources import CondorError
+from pools.models import Pool
+from portal import first_run
+
+
+class PortalCommand(BaseCommand):
+    """Works on a new installation too, and fails with one line."""
+
+    requires_system_checks: Any = ()
+
+    def execute(self, *args: Any, **options: Any) -> str | None:
+        first_run.migrate()
+        try:
+            return super().execute(*args, **options)
+        except ValidationError as error:
+            raise CommandError(" ".join(error.messages)) from None
+        except CondorError as error:
+            raise CommandError(error) from None
+
+    def note(self, message: str) -> None:
+        self.stderr.write(message, style_func=str)
+
+    def check_poll(self, pool: Pool) -> None:
+        """One stale schedd among others is logged and shown, but is no failure of the command."""
+        if pool.error:
+            raise CommandError(f"{pool}: {pool.error}")
+        schedds = list(pool.schedds.filter(listed=True))
+        if schedds and all(schedd.error for schedd in schedds):
+            raise CommandError(f"{pool}: no schedd answered. {schedds[0]}: {schedds[0].error}")

@@ -1,0 +1,62 @@
+"""A pool at a glance, for the home page and the API."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from jobs import figures
+from jobs.models import SyncState
+from jobs.summaries import JOB_COUNTS
+from pools import trends
+from pools.models import Pool, Schedd
+from portal.cycle import POOL_SERIES
+from web.charts import Line, time_chart
+
+CHARTS = {
+    "Cores": (
+        Line("running_cores", "Running", "running", "area"),
+        Line("idle_cores", "Idle", "idle"),
+        Line("cores", "Offered", "offered", "dashed"),
+    ),
+    "Jobs": (
+        Line("running_jobs", "Running", "running", "area"),
+        Line("idle_jobs", "Idle", "idle"),
+        Line("held_jobs", "Held", "held"),
+    ),
+}
+
+
+def charts(pool: Pool, span: trends.Span) -> dict[str, dict[str, Any]]:
+    points = trends.points(pool, POOL_SERIES, span)
+    period = pool.now - span.length, pool.now
+    return {
+        title: time_chart(points, lines, period, shade="stale_schedds")
+        for title, lines in CHARTS.items()
+    }
+
+
+def schedd_rows(schedds: Sequence[Schedd]) -> list[dict[str, Any]]:
+    counts = figures.by_schedd({schedd.pool for schedd in schedds})
+    states = SyncState.objects.in_bulk([schedd.pk for schedd in schedds])
+    return [
+        {
+            "schedd": schedd,
+            "sync": states.get(schedd.pk) or SyncState(),
+            **_known(counts.get(schedd.pk), bool(schedd.polled_at)),
+        }
+        for schedd in schedds
+    ]
+
+
+def pool_row(pool: Pool) -> dict[str, Any]:
+    return {
+        "pool": pool,
+        "by_status": list(figures.queue_totals(pool).values()),
+        "unmaterialized_jobs": figures.unmaterialized_jobs(pool),
+        **_known(figures.overall(pool), figures.jobs_are_known(pool)),
+    }
+
+
+def _known(counts: dict[str, Any] | None, was_read: bool) -> dict[str, Any]:
+    if was_read and counts:
+        return {name: counts[name] for name in (*JOB_COUNTS, "cpu_efficiency")}
+    return dict.fromkeys(JOB_COUNTS, 0 if was_read else None) | {"cpu_efficiency": None}

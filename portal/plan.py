@@ -1,0 +1,13 @@
+"""Gathers what the apps want to know about a pool's ads."""
+
+from jobs.sync import JOB_PREFIXES, job_attributes
+from pools.collector import slot_attributes
+from pools.condor.plan import Plan, Survey
+from pools.models import Pool
+
+
+def plan_for(pool: Pool) -> Plan:
+    return Plan(
+        jobs=Survey(attributes=job_attributes(pool), prefixes=JOB_PREFIXES),
+        slots=Survey(attributes=slot_attributes(pool)),
+    )

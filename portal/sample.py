@@ -1,0 +1,39 @@
+"""Sets up the sample pool, with a day of charts behind it."""
+
+from datetime import timedelta
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+
+from pools import trends
+from pools.condor.sample.source import past_totals
+from pools.models import Pool
+from pools.reading import open_pool
+from portal.cycle import POOL_SERIES
+
+NAME = "sample"
+DEFAULT_JOBS = 5_000
+
+
+def set_up_sample(jobs: int = DEFAULT_JOBS, seed: int = 1) -> Pool:
+    """One of another size or seed is replaced."""
+    pool = Pool(name=NAME, kind=Pool.Kind.SAMPLE, sample_jobs=jobs, sample_seed=seed)
+    pool.clean_fields()
+    old = Pool.objects.filter(name=NAME).first()
+    if old and not old.is_sample:
+        raise ValidationError(f"A {old.kind} pool is named “{NAME}”. Rename it first.")
+    if old and (old.sample_jobs, old.sample_seed) == (jobs, seed):
+        return old
+
+    now = pool.now
+    minutes_ago = [*range(24 * 60, 60, -4), *range(60, 0, -1)]
+    times = [now - timedelta(minutes=minutes) for minutes in minutes_ago]
+    with open_pool(pool) as reader:
+        totals = reader.call(past_totals, [int(at.timestamp()) for at in times])
+    with transaction.atomic():
+        if old:
+            old.delete()
+        pool.save()
+        for at, figures in zip(times, totals, strict=True):
+            trends.record(pool, POOL_SERIES, at, figures)
+    return pool

@@ -1,0 +1,176 @@
+"""Django's settings. Those that an operator may change are in docs/settings.md."""
+
+import os
+from datetime import timedelta
+from importlib.metadata import distribution
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import django_stubs_ext
+
+from portal import environment
+
+django_stubs_ext.monkeypatch()
+
+PORTAL_DATA_DIR = environment.data_directory()
+PORTAL_URL = os.environ.get("PORTAL_URL", "").rstrip("/")
+PORTAL_KEEP_FINISHED_DAYS = environment.positive("PORTAL_KEEP_FINISHED_DAYS", 30)
+PORTAL_KEEP_TREND_DAYS = environment.positive("PORTAL_KEEP_TREND_DAYS", 400)
+PORTAL_MAX_DUMP_MB = environment.positive("PORTAL_MAX_DUMP_MB", 256)
+PORTAL_STALLED_MINUTES = environment.positive("PORTAL_STALLED_MINUTES", 45)
+PORTAL_THREADS = environment.positive("PORTAL_THREADS", 4)
+
+DEBUG = False
+SECRET_KEY = environment.secret_key()
+DATABASES = {"default": environment.database()}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+TIME_ZONE = os.environ.get("PORTAL_TIME_ZONE", "UTC")
+USE_I18N = False
+ROOT_URLCONF = "portal.urls"
+
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
+if _public_host := urlsplit(PORTAL_URL).hostname:
+    ALLOWED_HOSTS.append(_public_host)
+    CSRF_TRUSTED_ORIGINS = [PORTAL_URL]
+if PORTAL_URL.startswith("https://"):
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+
+INSTALLED_APPS = [
+    "portal",
+    "jobs",
+    "pools",
+    "web",
+    "jazzmin",
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+    "axes",
+    "django_celery_beat",
+    "django_filters",
+    "django_htmx",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
+    "knox",
+    "rest_framework",
+]
+
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "django.middleware.gzip.GZipMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "portal.access.RoleRequiredMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "axes.middleware.AxesMiddleware",
+]
+
+# The wheel carries the checkout's `templates` inside this package.
+_package = Path(__file__).parent
+_templates = next(p for p in (_package / "templates", _package.parent / "templates") if p.is_dir())
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_templates],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "builtins": ["web.templatetags.web", "django.templatetags.static"],
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ],
+        },
+    }
+]
+
+STATIC_URL = "static/"
+STATICFILES_DIRS = [("plotly", str(distribution("plotly").locate_file("plotly/package_data")))]
+WHITENOISE_USE_FINDERS = True
+WHITENOISE_MAX_AGE = 3600
+FILE_UPLOAD_HANDLERS = ["django.core.files.uploadhandler.TemporaryFileUploadHandler"]
+
+LOGIN_URL = "login"
+LOGIN_REDIRECT_URL = "overview"
+LOGOUT_REDIRECT_URL = "login"
+AUTHENTICATION_BACKENDS = [
+    "axes.backends.AxesStandaloneBackend",
+    "django.contrib.auth.backends.ModelBackend",
+]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("MinimumLength", "CommonPassword", "NumericPassword", "UserAttributeSimilarity")
+]
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = timedelta(minutes=15)
+# By address alone, one person's mistakes would lock out everyone behind the same proxy.
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_RESET_ON_SUCCESS = True
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+AXES_DISABLE_ACCESS_LOG = True
+AXES_LOCKOUT_TEMPLATE = "portal/locked_out.html"
+AXES_VERBOSE = False
+
+KNOX_TOKEN_MODEL = "portal.ApiToken"  # noqa: S105
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": [
+        "portal.api_access.TokenAuthentication",
+        "rest_framework.authentication.SessionAuthentication",
+    ],
+    "DEFAULT_PERMISSION_CLASSES": ["portal.api_access.HasRole"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
+    "DEFAULT_PAGINATION_CLASS": "web.paging.ApiPaging",
+    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Condor Portal API",
+    "DESCRIPTION": "Send `Authorization: Token …`. Times are ISO 8601, and unknown is `null`.",
+    "VERSION": "1",
+    "SCHEMA_PATH_PREFIX": "/api/v1",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "SERVE_PERMISSIONS": ["portal.api_access.HasRole"],
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
+    "SWAGGER_UI_SETTINGS": {"deepLinking": True, "validatorUrl": None},
+}
+
+CELERY_BROKER_URL = os.environ.get("REDIS_URL", "")
+CELERY_BEAT_SCHEDULER = "django_celery_beat.schedulers:DatabaseScheduler"
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_TIMEZONE = TIME_ZONE
+CELERY_WORKER_PREFETCH_MULTIPLIER = 1  # so that no task waits behind a slow schedd's
+CELERY_WORKER_HIJACK_ROOT_LOGGER = False
+
+JAZZMIN_SETTINGS = {
+    "site_title": "Condor Portal",
+    "site_header": "Condor Portal",
+    "site_brand": "Condor Portal",
+    "site_logo": "web/logo.svg",
+    "site_logo_classes": "",
+    "custom_css": "web/admin.css",
+    "changeform_format": "single",
+    "topmenu_links": [{"name": "Back to the portal", "url": "overview"}],
+    "order_with_respect_to": ["pools", "jobs", "auth", "portal"],
+    "hide_models": ["django_celery_beat.solarschedule", "django_celery_beat.clockedschedule"],
+}
+JAZZMIN_UI_TWEAKS = {"default_theme_mode": "auto"}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "{asctime} {levelname} {message}", "style": "{"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {
+        "handlers": ["stderr"],
+        "level": os.environ.get("PORTAL_LOG_LEVEL", "WARNING").upper(),
+    },
+    "loggers": {"django": {"level": "ERROR"}, "axes": {"level": "ERROR"}},
+}

@@ -1,0 +1,39 @@
+from celery import shared_task
+from django.core.management import call_command
+
+from pools.models import Pool, Schedd
+from portal import cycle, schedule
+from web import background
+
+
+@shared_task
+def poll_pools() -> None:
+    due = [poll_pool.s(pool.pk) for pool in Pool.objects.all() if cycle.needs_polling(pool)]
+    background.run_all(due, expires=schedule.poll_interval_seconds())
+
+
+@shared_task
+def poll_pool(pool_id: int) -> None:
+    for pool in Pool.objects.filter(pk=pool_id):
+        schedds = cycle.poll_collector(pool)
+        background.run_all(
+            [poll_schedd.s(s.pk) for s in schedds], expires=pool.poll_interval_seconds
+        )
+
+
+@shared_task
+def poll_schedd(schedd_id: int) -> None:
+    for schedd in Schedd.objects.filter(pk=schedd_id):
+        cycle.poll_schedd(schedd)
+
+
+@shared_task
+def compute_statistics() -> None:
+    for pool in Pool.objects.all():
+        cycle.compute_statistics(pool)
+
+
+@shared_task
+def expire() -> None:
+    cycle.expire()
+    call_command("clearsessions")

@@ -1,0 +1,31 @@
+from django.contrib import admin
+from django.contrib.auth import views as auth
+from django.contrib.auth.decorators import login_not_required
+from django.urls import include, path
+from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
+
+from portal import views
+from portal.api import router
+
+password_change = auth.PasswordChangeView.as_view(
+    template_name="portal/password.html", success_url="/"
+)
+
+urlpatterns = [
+    path("", views.Overview.as_view(), name="overview"),
+    path("", include("jobs.urls")),
+    path("", include("pools.urls")),
+    path("search/", views.Search.as_view(), name="search"),
+    path("upload/", views.upload, name="upload"),
+    path("healthz", views.healthz, name="healthz"),
+    path(
+        "accounts/login/", auth.LoginView.as_view(template_name="portal/login.html"), name="login"
+    ),
+    path("accounts/logout/", login_not_required(auth.LogoutView.as_view()), name="logout"),
+    path("accounts/password/", password_change, name="password"),
+    path("accounts/tokens/", views.tokens, name="tokens"),
+    path("admin/", admin.site.urls),
+    path("api/v1/schema/", SpectacularAPIView.as_view(), name="schema"),
+    path("api/v1/docs/", SpectacularSwaggerSplitView.as_view(url_name="schema"), name="api-docs"),
+    path("api/v1/", include(router.urls)),
+]

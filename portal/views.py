@@ -1,0 +1,111 @@
+from datetime import timedelta
+from typing import Any
+
+from django import forms
+from django.conf import settings
+from django.contrib import messages
+from django.contrib.auth.decorators import login_not_required
+from django.core.exceptions import PermissionDenied, ValidationError
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.views.decorators.cache import never_cache
+
+from jobs.models import HistoryGap
+from pools import selection, trends
+from pools.selection import PoolPage
+from portal import overview
+from portal.models import ApiToken
+from portal.search import search
+from portal.uploads import import_uploads
+
+
+class Overview(PoolPage):
+    template_name = "portal/overview.html"
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        pool = self.pool
+        span = trends.SPANS.get(self.request.GET.get("span", ""), trends.SPANS[trends.DEFAULT_SPAN])
+        gaps = HistoryGap.objects.filter(
+            schedd__pool=pool, found_at__gt=pool.now - timedelta(days=3)
+        )
+        return super().get_context_data(
+            totals=overview.pool_row(pool),
+            schedds=overview.schedd_rows(list(pool.schedds.all())),
+            gaps=gaps.select_related("schedd")[:10],
+            charts={} if pool.is_dump else overview.charts(pool, span),
+            day_ago=pool.now - timedelta(days=1),
+            span=span,
+            spans=trends.SPANS,
+        )
+
+
+class Search(PoolPage):
+    template_name = "portal/search.html"
+
+    def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        query = request.GET.get("q", "")
+        hits = search(self.pool, query)
+        if len(hits) == 1:
+            return redirect(hits[0].url)
+        return self.render_to_response(self.get_context_data(query=query, hits=hits))
+
+
+class UploadForm(forms.Form):
+    name = forms.CharField(
+        label="Pool name", max_length=100, help_text="A new name, or that of a pool made of dumps."
+    )
+
+
+def upload(request: HttpRequest) -> HttpResponse:
+    if not request.user.is_staff:
+        raise PermissionDenied("Only staff can upload dumps.")
+    form = UploadForm(request.POST or None)
+    if form.is_valid():
+        try:
+            pool, results = import_uploads(
+                form.cleaned_data["name"], request.FILES.getlist("files")
+            )
+        except ValidationError as error:
+            form.add_error(None, error.messages)
+        else:
+            for result in results:
+                messages.success(request, str(result))
+                for warning in result.dump.warnings:
+                    messages.warning(request, warning)
+            return redirect(reverse("overview", query={"pool": pool.name}))
+    context = {
+        "form": form,
+        "limit_mb": settings.PORTAL_MAX_DUMP_MB,
+        "pool": selection.for_page(request),
+    }
+    return render(request, "portal/upload.html", context, status=400 if form.errors else 200)
+
+
+class TokenForm(forms.Form):
+    name = forms.CharField(max_length=100, label="What it is for")
+    days = forms.TypedChoiceField(
+        label="Expires",
+        choices=[(30, "in 30 days"), (365, "in a year"), (0, "never")],
+        initial=365,
+        coerce=int,
+    )
+
+
+@never_cache
+def tokens(request: HttpRequest) -> HttpResponse:
+    own = ApiToken.objects.filter(user=request.user)
+    if "revoke" in request.POST:
+        if own.filter(token_key=request.POST["revoke"].replace("\0", "")).delete()[0]:
+            messages.success(request, "The token is revoked.")
+        return redirect("tokens")
+    form, new_token = TokenForm(request.POST or None), None
+    if form.is_valid():
+        form, new_token = TokenForm(), ApiToken.issue(request.user, **form.cleaned_data)
+    context = {"form": form, "tokens": own, "new_token": new_token}
+    return render(request, "portal/tokens.html", context | {"pool": selection.for_page(request)})
+
+
+@login_not_required
+def healthz(request: HttpRequest) -> HttpResponse:
+    return HttpResponse("ok\n", content_type="text/plain")

@@ -1,0 +1,69 @@
+"""The parts of a filter set. One set serves a list's page, its CSV and its API."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import django_filters
+from django import forms
+from django.db.models import F, QuerySet
+
+NO_LABEL = "(none)"
+
+
+class LabelFilter(django_filters.CharFilter):
+    """An exact name, or `NO_LABEL` for rows that have none."""
+
+    def filter(self, qs: QuerySet[Any], value: str) -> QuerySet[Any]:
+        if value == NO_LABEL:
+            return qs.filter(**{f"{self.field_name}__isnull": True})
+        return super().filter(qs, value)  # type: ignore[no-any-return]
+
+
+class StrictBooleanField(forms.TypedChoiceField):
+    """Django's own would take a misspelt value as no filter at all."""
+
+    def __init__(self, *, yes: str = "Yes", no: str = "No", **kwargs: Any) -> None:
+        choices = [("", "Any"), ("true", yes), ("false", no)]
+        super().__init__(choices=choices, coerce="true".__eq__, empty_value=None, **kwargs)
+
+    def to_python(self, value: Any) -> str | None:
+        word = str(value or "").lower()
+        return {"1": "true", "0": "false"}.get(word, word)
+
+
+class YesNoFilter(django_filters.Filter):
+    field_class = StrictBooleanField
+
+
+class WholeNumberFilter(django_filters.Filter):
+    field_class = forms.IntegerField
+
+
+def sort_choices(names: Sequence[str]) -> list[tuple[str, str]]:
+    return [(sign + name, sign + name) for name in names for sign in ("", "-")]
+
+
+class SortFilter(django_filters.ChoiceFilter):
+    """`name` or `-name`. Unknown values come last either way, and ties keep one order."""
+
+    def __init__(self, *names: str, **columns: Sequence[str]) -> None:
+        self.columns = {name: [name] for name in names} | columns
+        super().__init__(choices=sort_choices(list(self.columns)), widget=forms.HiddenInput)
+
+    def filter(self, qs: QuerySet[Any], value: str) -> QuerySet[Any]:
+        return sorted_by(qs, self.columns[value.lstrip("-")], value[0] == "-") if value else qs
+
+
+def sorted_by(rows: QuerySet[Any], columns: Sequence[str], descending: bool) -> QuerySet[Any]:
+    def order(column: str) -> Any:
+        nullable = column != "id" and rows.model._meta.get_field(column).null
+        direction = F(column).desc if descending else F(column).asc
+        return direction(nulls_last=nullable or None)
+
+    return rows.order_by(*map(order, [*columns, "id"]))
+
+
+class Filters(django_filters.FilterSet):
+    def exact_count(self) -> int | None:
+        """The number of rows, where a rollup can tell it without counting them."""
+        return None

@@ -1,0 +1,49 @@
+document.addEventListener("click", async (event) => {
+  if (event.target.closest("[data-toggle-theme]")) {
+    const dark = document.documentElement.dataset.bsTheme === "dark";
+    localStorage.setItem("lte-theme", dark ? "light" : "dark");
+    applyTheme();
+  }
+  const button = event.target.closest("[data-copy]");
+  if (button) {
+    const source = document.getElementById(button.dataset.copy);
+    getSelection().selectAllChildren(source); // all that can be done without HTTPS
+    await navigator.clipboard?.writeText(source.textContent);
+    if (navigator.clipboard) button.classList.add("copied");
+    setTimeout(() => button.classList.remove("copied"), 1500);
+  }
+});
+
+// Keeps empty fields out of the URL.
+document.addEventListener("formdata", (event) => {
+  if (event.target.method !== "get") return;
+  for (const [name, value] of [...event.formData]) if (value === "") event.formData.delete(name);
+});
+
+document.addEventListener("change", (event) => {
+  if (event.target.matches("form.filters select")) event.target.form.requestSubmit();
+});
+
+document.addEventListener("input", (event) => {
+  const rows = event.target.dataset.narrows;
+  if (!rows) return;
+  const wanted = event.target.value.toLowerCase();
+  for (const row of document.querySelectorAll(rows)) {
+    row.hidden = !row.textContent.toLowerCase().includes(wanted);
+  }
+});
+
+document.addEventListener("keydown", (event) => {
+  if (event.key === "/" && !event.target.matches("input, textarea, select")) {
+    event.preventDefault();
+    document.querySelector("input[name=q]")?.focus();
+  }
+});
+
+// A page that refreshes itself must not go on looking current when it cannot.
+document.addEventListener("htmx:afterRequest", (event) => {
+  document.getElementById("offline").hidden = Boolean(event.detail.successful);
+});
+document.addEventListener("htmx:beforeSwap", (event) => {
+  if (new URL(event.detail.xhr.responseURL).pathname.includes("/login/")) location.reload();
+});
