@@ -78,12 +78,13 @@ class _Sync:
 
     def read_queue(self) -> list[int]:
         """Returns the stored jobs that are no longer in it."""
-        index = self.reader.call(operations.queue_index, self.location)
+        wait_for_index = self.reader.begin(operations.queue_index, self.location)
+        columns = self.queue.values_list("cluster", "proc", "global_id", *Known._fields)
+        known = {row[:3]: Known(*row[3:]) for row in columns.iterator(chunk_size=10_000)}
+        index = wait_for_index()
         self.state.unmaterialized_jobs = self.reader.call(
             operations.unmaterialized_jobs, self.location
         )
-        columns = self.queue.values_list("cluster", "proc", "global_id", *Known._fields)
-        known = {row[:3]: Known(*row[3:]) for row in columns.iterator(chunk_size=10_000)}
         running, others = jobs_to_read(
             index, known, int(self.now.timestamp()), self.pool.poll_interval_seconds
         )

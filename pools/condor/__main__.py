@@ -30,7 +30,8 @@ def open_source(origin: Origin) -> Source:
 
 def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
     def reply(kind: str, content: object = None) -> None:
-        replies.write(pickle.dumps((kind, content)))
+        message = pickle.dumps((kind, content))
+        replies.write(len(message).to_bytes(8) + message)
         replies.flush()
 
     source = open_source(pickle.load(requests))  # noqa: S301

@@ -1,15 +1,19 @@
 """A ClassAd made safe to read: no secrets, no exceptions, and plain Python values."""
 
 import math
+import re
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
+from itertools import compress
+from operator import ne
 from typing import Any
 
 import classad2
 import orjson
 
-from pools.condor.expressions import runaways
+from pools.condor.expressions import references, runaways
 from pools.condor.plan import JobKey, Value
 from pools.condor.redaction import is_secret, mask
 
@@ -17,45 +21,98 @@ MAX_TEXT = 20_000
 MAX_ID = 2**31 - 1
 INDEX_ATTRIBUTES = ["ClusterId", "ProcId", "GlobalJobId", "JobStatus", "EnteredCurrentStatus"]
 
-_EXPRESSION = "/Expr("
+_GLOBAL_ID = re.compile(r"(?!/Expr\()[ -~]{1,400}")
+
+
+class Shape:
+    """The names in an ad and the text of its expressions: what neighbouring jobs have in common."""
+
+    def __init__(
+        self, spellings: tuple[str, ...], expressions: tuple[tuple[str, str], ...]
+    ) -> None:
+        self.spellings = spellings
+        self.names = [name.lower() for name in spellings]
+        self.secrets = set(filter(_is_secret, self.names))
+        self.expressions = {name: text for name, text in expressions if name not in self.secrets}
+        self.runaways = runaways(self.expressions)
+
+    def depends_on(self, names: Iterable[str]) -> set[str]:
+        """`names`, and all that their expressions lead to."""
+        found, pending = set(), list(names)
+        while pending:
+            if (name := pending.pop()) not in found:
+                found.add(name)
+                pending += references(self.expressions.get(name, ""))
+        return found
 
 
 class Ad:
     """Takes over `classad`, and deletes its secret attributes before anything can refer to them.
 
-    `names` are as the ad spells them. The methods take names in lower case.
+    Given the ad before it, it notes in `changed` which values differ, and converts only those.
+    The methods take names in lower case.
     """
 
-    __slots__ = ("_expressions", "_literals", "_runaways", "classad", "names")
+    __slots__ = ("_lines", "_literals", "changed", "classad", "shape")
 
-    def __init__(self, classad: classad2.ClassAd) -> None:
+    def __init__(self, classad: classad2.ClassAd, previous: "Ad | None" = None) -> None:
         self.classad = classad
-        printed = _printed(classad)
-        self.names, names, secrets = _sort_names(tuple(printed))
-        self._literals = literals = dict(zip(names, printed.values(), strict=True))
-        for name in secrets:
-            del literals[name]
+        text = _as_json(classad)
+        self._lines = text.split("\n")
+        self.changed: tuple[str, ...] | None = None
+        if previous is None or not self._follow(previous):
+            self._convert(text)
+        for name in self.shape.secrets:
+            self._literals.pop(name, None)
             with suppress(KeyError):
                 del classad[name]
-        self._expressions = {
-            name: value[len(_EXPRESSION) : -2] if type(value) is str else repr(classad.lookup(name))
-            for name, value in literals.items()
-            if (value.startswith(_EXPRESSION) if type(value) is str else type(value) in _NESTED)
-        }
-        self._runaways: dict[str, str] | None = None
+        for name in self.shape.runaways:
+            classad[name] = classad2.Value.Error
+
+    def _convert(self, text: str) -> None:
+        try:
+            printed = orjson.loads(text)
+        except orjson.JSONDecodeError:
+            printed = {name: [] for name in self.classad}  # which has each of them evaluated
+        expressions = tuple(
+            (name.lower(), value[6:-2] if type(value) is str else repr(self.classad.lookup(name)))
+            for name, value in printed.items()
+            if _needs_evaluating(value)
+        )
+        self.shape: Shape = _shape(tuple(printed), expressions)
+        self._literals: dict[str, Any] = dict(zip(self.shape.names, printed.values(), strict=True))
+
+    def _follow(self, previous: "Ad") -> bool:
+        """Succeeds if only plain values differ. The JSON has a line for each, between two braces."""
+        shape, lines, before = previous.shape, self._lines, previous._lines
+        if not len(lines) == len(before) == len(shape.names) + 2:
+            return False
+        places = list(compress(range(-1, len(lines)), map(ne, lines, before)))
+        try:
+            changes = orjson.loads(
+                "{" + "".join([lines[at + 1] for at in places]).rstrip(",") + "}"
+            )
+        except orjson.JSONDecodeError:
+            return False
+        if list(changes) != [shape.spellings[at] for at in places]:
+            return False
+        names = tuple([shape.names[at] for at in places])
+        if any(map(_needs_evaluating, changes.values())) or shape.expressions.keys() & names:
+            return False
+        self.shape, self.changed = shape, names
+        self._literals = previous._literals | dict(zip(names, changes.values(), strict=True))
+        return True
 
     def __contains__(self, name: str) -> bool:
         return name in self._literals
 
     def value(self, name: str) -> Value:
-        if name in self._expressions:
+        if name in self.shape.expressions:
             return self.evaluate(_reference(name))
         value: Value = self._literals.get(name)
         return _clean(value[:MAX_TEXT]) if type(value) is str else value
 
     def evaluate(self, expression: classad2.ExprTree) -> Value:
-        if self._runaways is None:
-            self._disarm()
         try:
             return self._plain(expression.eval(self.classad))
         except UnicodeDecodeError as error:
@@ -65,7 +122,7 @@ class Ad:
 
     def source_text(self) -> dict[str, str]:
         """Every attribute as it was written, under its own spelling, with credentials masked."""
-        written = self._runaways or {}
+        written = {name: self.shape.expressions[name] for name in self.shape.runaways}
         return {
             name: mask(written.get(name.lower()) or repr(self.classad.lookup(name)))
             for name in sorted(self.classad, key=str.lower)
@@ -77,19 +134,13 @@ class Ad:
             return None
         if not (0 <= cluster <= MAX_ID and 0 <= proc <= MAX_ID):
             return None
-        global_id = self.value("globaljobid")
-        if not isinstance(global_id, str) or not global_id:
+        global_id = self._literals.get("globaljobid")
+        if type(global_id) is not str or not _GLOBAL_ID.fullmatch(global_id):
             global_id = f"{schedd}#{cluster}.{proc}"
-        return cluster, proc, global_id[:400]
+        return cluster, proc, global_id
 
     def stamp(self) -> int:
         return stamp(self.value("jobstatus"), self.value("enteredcurrentstatus"))
-
-    def _disarm(self) -> None:
-        self._runaways = {}
-        for name in runaways(tuple(self._expressions.items())):
-            self._runaways[name] = self._expressions[name]
-            self.classad[name] = classad2.Value.Error
 
     def _plain(self, result: object) -> Value:
         # Exact types, because the library's Undefined and Error are ints too.
@@ -112,7 +163,21 @@ class Ad:
         return None
 
 
-_NESTED = (list, dict)
+def safe_ads(classads: Iterable[classad2.ClassAd]) -> Iterator[Ad]:
+    ad = None
+    for classad in classads:
+        yield (ad := Ad(classad, ad))
+
+
+def index_entry(classad: classad2.ClassAd, schedd: str) -> tuple[JobKey | None, int]:
+    """`Ad.job_key` and `Ad.stamp`, at a quarter of the cost for an ad as a schedd writes it."""
+    with suppress(KeyError, UnicodeDecodeError):
+        cluster, proc, global_id, status, entered = map(classad.__getitem__, INDEX_ATTRIBUTES)
+        numbers = type(cluster) is type(proc) is type(status) is type(entered) is int
+        if numbers and proc >= 0 and type(global_id) is str and _GLOBAL_ID.fullmatch(global_id):
+            return (cluster, proc, global_id), stamp(status, entered)
+    ad = Ad(classad)
+    return ad.job_key(schedd), ad.stamp()
 
 
 def stamp(status: object, entered: object) -> int:
@@ -130,17 +195,16 @@ def stamp_time(stamp: int) -> int:
     return stamp // 16
 
 
-def _printed(classad: classad2.ClassAd) -> dict[str, Any]:
-    """The ad by way of JSON, which is several times faster than asking for each attribute."""
+def _needs_evaluating(printed: object) -> bool:
+    return printed.startswith("/Expr(") if type(printed) is str else type(printed) in (list, dict)
+
+
+def _as_json(classad: classad2.ClassAd) -> str:
+    """Going by way of JSON is several times faster than asking for each attribute."""
     try:
-        text = classad.printJson()
+        return str(classad.printJson())
     except UnicodeDecodeError as error:
-        text = _decode(error)
-    try:
-        printed: dict[str, Any] = orjson.loads(text)
-    except orjson.JSONDecodeError:
-        printed = {name: f"{_EXPRESSION}{classad.lookup(name)!r})/" for name in classad}
-    return printed
+        return _decode(error)
 
 
 def _decode(error: UnicodeDecodeError) -> str:
@@ -148,14 +212,7 @@ def _decode(error: UnicodeDecodeError) -> str:
     return bytes(error.object).decode(errors="replace")
 
 
-@lru_cache(maxsize=1024)
-def _sort_names(names: tuple[str, ...]) -> tuple[tuple[str, ...], list[str], set[str]]:
-    """The names that stay, all names in lower case, and the secret ones."""
-    lower = [name.lower() for name in names]
-    secrets = set(filter(_is_secret, lower))
-    return tuple(name for name in names if name.lower() not in secrets), lower, secrets
-
-
+_shape = lru_cache(maxsize=1024)(Shape)
 _is_secret = lru_cache(maxsize=20_000)(is_secret)
 
 

@@ -6,15 +6,19 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from queue import Empty, Queue
 from typing import IO, Any, Concatenate, ParamSpec, Self, TypeVar, cast
 
 from pools.condor.sources import CondorError, LivePool, Origin, Source
 
 P = ParamSpec("P")
 R = TypeVar("R")
+
+READ_AHEAD = 8
 
 # The portal's own settings hold its secrets, and the child parses other people's input.
 _INHERITED = (
@@ -49,6 +53,9 @@ class Reader:
                 stderr=self._log,
                 env=self._environment(stack),
             )
+            self._inbox: Queue[bytes] = Queue(READ_AHEAD)
+            self._listener = threading.Thread(target=self._listen, daemon=True)
+            self._listener.start()
             stack.callback(self._stop)
             self._send(self._origin)
             self._cleanup = stack.pop_all()
@@ -60,8 +67,14 @@ class Reader:
     def call(
         self, operation: Callable[Concatenate[Source, P], R], *args: P.args, **kwargs: P.kwargs
     ) -> R:
-        [result] = self._results(operation, args, kwargs)
-        return cast(R, result)
+        return self.begin(operation, *args, **kwargs)()
+
+    def begin(
+        self, operation: Callable[Concatenate[Source, P], R], *args: P.args, **kwargs: P.kwargs
+    ) -> Callable[[], R]:
+        """Set the child to work, and return a function that waits for the result."""
+        replies = self._results(operation, args, kwargs)
+        return lambda: cast(R, [*replies][0])  # noqa: RUF015
 
     def stream(
         self,
@@ -74,16 +87,27 @@ class Reader:
 
     def _results(self, *request: object) -> Iterator[Any]:
         self._send(request)
+        return self._replies()
+
+    def _replies(self) -> Iterator[Any]:
         while True:
-            try:
-                kind, content = pickle.load(cast(IO[bytes], self._process.stdout))  # noqa: S301
-            except (EOFError, pickle.UnpicklingError):
-                raise CondorError(self._cause_of_death()) from None
+            if not (reply := self._inbox.get()):
+                raise CondorError(self._cause_of_death())
+            kind, content = pickle.loads(reply)  # noqa: S301
             if kind == "done":
                 return
             if kind == "error":
                 raise CondorError(content)
             yield content
+
+    def _listen(self) -> None:
+        """Takes replies off the pipe at once, so that the child works while we store."""
+        pipe = cast(IO[bytes], self._process.stdout)
+        while (length := int.from_bytes(pipe.read(8))) and len(
+            reply := pipe.read(length)
+        ) == length:
+            self._inbox.put(reply)
+        self._inbox.put(b"")
 
     def _send(self, message: object) -> None:
         pipe = cast(IO[bytes], self._process.stdin)
@@ -120,5 +144,8 @@ class Reader:
 
     def _stop(self) -> None:
         self._process.kill()
+        while self._listener.is_alive():
+            with suppress(Empty):
+                self._inbox.get(timeout=0.001)
         with suppress(BrokenPipeError), self._process:
             pass  # leaving closes the pipes and reaps the child

@@ -16,6 +16,7 @@ _STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
 _REFERENCE = re.compile(r"target\.\w+|([a-z_]\w*)\b(?!\()")
 
 
+@lru_cache(maxsize=4096)
 def references(expression: str) -> list[str]:
     """The lower-case names that it may look up in its own ad, with repeats."""
     return [name for name in _REFERENCE.findall(_code(expression)) if name]
@@ -28,13 +29,11 @@ def parses(expression: str) -> bool:
         return False
 
 
-@lru_cache(maxsize=4096)
-def runaways(expressions: tuple[tuple[str, str], ...]) -> frozenset[str]:
-    """Those of an ad's (name, expression) pairs that could take for ever to evaluate.
+def runaways(texts: dict[str, str]) -> frozenset[str]:
+    """Those of an ad's expressions that could take for ever to evaluate.
 
     Forty lines of `A2 = A1 + A1` are enough, and the library cannot be interrupted.
     """
-    texts = dict(expressions)
     lengths: dict[str, int] = {}
 
     def expanded_length(name: str, depth: int) -> int:
@@ -49,6 +48,7 @@ def runaways(expressions: tuple[tuple[str, str], ...]) -> frozenset[str]:
     return frozenset(name for name in texts if expanded_length(name, 0) >= MAX_EXPANDED_LENGTH)
 
 
+@lru_cache(maxsize=4096)
 def _hides_references(expression: str) -> bool:
     code = _code(expression)
     return re.search(r"\beval\w*\(", code) is not None or code.count(" = ") > MAX_NESTED_ATTRIBUTES

@@ -7,12 +7,12 @@ import classad2
 import htcondor2
 
 from pools.condor import constraints
-from pools.condor.ads import INDEX_ATTRIBUTES, Ad
+from pools.condor.ads import INDEX_ATTRIBUTES, Ad, index_entry
 from pools.condor.plan import Index, JobKey
 from pools.condor.sources import CondorError, Location
 
 # The bindings build a query's whole result before returning any of it, so these bound memory.
-ADS_PER_QUERY = 10_000
+ADS_PER_QUERY = 15_000
 IDS_PER_QUERY = 120_000
 
 
@@ -75,7 +75,7 @@ class LiveSchedd:
 
     def factories(self) -> list[classad2.ClassAd]:
         return self._query(
-            "ProcId =?= undefined && JobMaterializeNextProcId =!= undefined",
+            "ProcId =?= undefined && JobMaterializeNextProcId >= 0",
             ["TotalSubmitProcs", "JobMaterializeNextProcId"],
             htcondor2.QueryOpts.IncludeClusterAd,
         )
@@ -117,9 +117,9 @@ class LiveSchedd:
     def _index(self, classads: list[classad2.ClassAd]) -> Index:
         index: Index = {}
         for classad in _draining(classads):
-            ad = Ad(classad)
-            if key := ad.job_key(self._name):
-                index.setdefault(key, ad.stamp())
+            key, stamp = index_entry(classad, self._name)
+            if key:
+                index.setdefault(key, stamp)
         return index
 
 

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import classad2
 
-from pools.condor.ads import INDEX_ATTRIBUTES, MAX_TEXT, Ad
+from pools.condor.ads import INDEX_ATTRIBUTES, MAX_TEXT, Ad, safe_ads
 from pools.condor.plan import Index, JobKey, Reading, Survey
 from pools.condor.sources import CondorError, Location, Source
 from pools.condor.surveying import Surveyor
@@ -30,7 +30,7 @@ def schedds(source: Source) -> list[Location]:
 
 def slots(source: Source, survey: Survey) -> Iterator[list[Reading]]:
     surveyor = Surveyor(survey)
-    for ads in _batches(map(Ad, source.slots(surveyor.projection()))):
+    for ads in _batches(safe_ads(source.slots(surveyor.projection()))):
         yield surveyor.read(ads)
 
 
@@ -105,13 +105,13 @@ def _read_jobs(
     surveyor: Surveyor,
 ) -> Iterator[JobBatch]:
     wanted = set(keys)
-    for ads in _batches(map(Ad, classads)):
+    for ads in _batches(safe_ads(classads)):
         found = {}
-        for ad in ads:
+        for ad, reading in zip(ads, surveyor.read(ads), strict=True):
             if (key := ad.job_key(schedd.name)) and key in wanted:
                 wanted.remove(key)
-                found[key] = ad
-        yield dict(zip(found, surveyor.read(list(found.values())), strict=True))
+                found[key] = reading
+        yield found
 
 
 def _batches(items: Iterable[T]) -> Iterator[list[T]]:
