@@ -56,7 +56,7 @@ class SummaryViewSet(viewsets.GenericViewSet[Tally]):
     def list(self, request: Request) -> Response:
         form = SummaryForm(request.query_params)
         if not form.is_valid():
-            raise ValidationError(form.errors)  # type: ignore[arg-type]
+            raise ValidationError(form.errors)
         rows: Any = summaries(selection.for_api(request), self.by, **form.cleaned_data)
         page = self.paginate_queryset(rows)
         return self.get_paginated_response(self.get_serializer(page, many=True).data)

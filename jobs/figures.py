@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from django.db.models import BigIntegerField, Case, Q, QuerySet, Sum, When
 from django.db.models.functions import Coalesce, NullIf
@@ -14,6 +14,15 @@ from pools.models import Pool, stale_filter
 
 RECENT_HOURS = 24
 LABELS = ("owner", "workflow", "site")
+QUEUE_COUNTS = (
+    "queued_jobs",
+    "running_jobs",
+    "idle_jobs",
+    "held_jobs",
+    "running_cores",
+    "idle_cores",
+)
+HISTORY_COUNTS = ("finished_jobs", "failed_jobs", "removed_jobs")
 
 
 @dataclass(frozen=True)
@@ -34,13 +43,33 @@ def ended_within(pool: Pool, hours: int) -> Q:
     return Q(history_hour__gt=hour_of(pool.now) - hours)
 
 
-def jobs_are_known(pool: Pool) -> bool:
-    return pool.schedds.exclude(polled_at=None).exists()
+@dataclass(frozen=True)
+class Knowledge:
+    """Whether a queue, and a history, has been read. If not, its counts are unknown, not zero."""
+
+    queue: bool
+    history: bool
+
+    @classmethod
+    def of(cls, states: Iterable[SyncState]) -> Self:
+        states = list(states)
+        return cls(any(s.queue_read_at for s in states), any(s.history_read_at for s in states))
+
+    @classmethod
+    def about(cls, pool: Pool) -> Self:
+        return cls.of(SyncState.objects.filter(schedd__pool=pool))
+
+    def counts(self, sums: dict[str, Any]) -> dict[str, Any]:
+        return {
+            **{name: sums.get(name, 0) if self.queue else None for name in QUEUE_COUNTS},
+            **{name: sums.get(name, 0) if self.history else None for name in HISTORY_COUNTS},
+            "cpu_efficiency": sums.get("cpu_efficiency"),
+        }
 
 
 def queue_totals(pool: Pool) -> dict[str, StatusTotal]:
     """By status; empty while no schedd has answered."""
-    if not jobs_are_known(pool):
+    if not Knowledge.about(pool).queue:
         return {}
     rows = (
         tallies(pool)
@@ -63,13 +92,13 @@ def unmaterialized_jobs(pool: Pool) -> int | None:
     return total
 
 
-def summary(pool: Pool, by: str, only: Q | None = None) -> QuerySet[Tally, dict[str, Any]]:
+def summary(pool: Pool, by: str) -> list[dict[str, Any]]:
     """A row for each value of `by`, over the queue and the jobs that ended lately."""
-    return _current(pool).filter(only or Q()).values(by).annotate(**_sums())
+    return list(_current(pool).values(by).annotate(**_sums()))
 
 
 def overall(pool: Pool) -> dict[str, Any]:
-    return _current(pool).aggregate(**_sums())
+    return Knowledge.about(pool).counts(_current(pool).aggregate(**_sums()))
 
 
 def by_schedd(pools: Iterable[Pool]) -> dict[int, dict[str, Any]]:
@@ -78,9 +107,13 @@ def by_schedd(pools: Iterable[Pool]) -> dict[int, dict[str, Any]]:
 
 def trend_figures(pool: Pool) -> dict[str, int | None]:
     """Stale schedds count with their last figures, unless none is fresh."""
-    stale = [schedd.stale for schedd in pool.schedds.all()]
-    figures: dict[str, int | None] = {"stale_schedds": sum(stale)}
+    schedds = list(pool.schedds.all())
+    if any(not schedd.polled_at and not schedd.error for schedd in schedds):
+        return {}  # a first poll is under way
+    stale = [schedd.stale for schedd in schedds]
+    figures: dict[str, int | None] = {}
     if not all(stale):
+        figures["stale_schedds"] = sum(stale)
         totals = queue_totals(pool)
         for status in ("running", "idle", "held"):
             figures[f"{status}_jobs"] = totals[status].jobs

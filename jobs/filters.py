@@ -4,6 +4,7 @@ from typing import Any
 import django_filters
 from django import forms
 from django.db.models import Q, QuerySet, Sum
+from drf_spectacular.utils import extend_schema_field
 
 from jobs.figures import ended_within
 from jobs.models import Tally
@@ -13,7 +14,7 @@ from pools.models import Pool, Schedd
 from web.filters import Filters, LabelFilter, SortFilter, WholeNumberFilter, YesNoFilter
 
 JOB_ID = re.compile(
-    r"\A(?:(?P<schedd>\S+)#)?(?P<cluster>\d{1,9})(?:\.(?P<proc>\d{1,9}))?(?:#\S*)?\Z"
+    r"\A(?:(?P<schedd>[^#\s]+)#)?(?P<cluster>\d{1,9})(?:\.(?P<proc>\d{1,9}))?(?:#\S*)?\Z"
 )
 
 Rows = QuerySet[Any]
@@ -32,6 +33,7 @@ def job_id_filter(text: str) -> Q | None:
     return wanted
 
 
+@extend_schema_field(str)
 class JobIdFilter(django_filters.Filter):
     field_class = forms.RegexField
 

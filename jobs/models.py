@@ -157,6 +157,7 @@ class SyncState(models.Model):
     learned_attributes = models.JSONField(default=list)
     unmaterialized_jobs = models.BigIntegerField(null=True)
     newest_history = models.JSONField(default=list)  # the keys of two records, newest first
+    queue_read_at = models.DateTimeField(null=True)
     history_read_at = models.DateTimeField(null=True)
     history_starts_at = models.DateTimeField(null=True)  # if the first scan was cut short
     history_error = models.TextField(blank=True)

@@ -22,6 +22,5 @@ def expire(now: datetime) -> None:
 
     # Every job is in a tally, or was read so lately that its answers count as just used.
     unused = Answers.objects.filter(used_at__lt=now - timedelta(hours=6))
-    for model in (Tally, Slot):
-        unused = unused.exclude(pk__in=model.objects.values("answers"))
-    unused.delete()
+    unused = unused.exclude(pk__in=Tally.objects.values("answers"))
+    unused.exclude(pk__in=Slot.objects.values("answers")).delete()

@@ -16,7 +16,7 @@ def tally_queue(schedd: Schedd) -> None:
     _tally(Q(schedd=schedd, history_hour=None))
 
 
-def tally_hours(schedd: Schedd, hours: Collection[int]) -> None:
+def tally_hours(schedd: Schedd, hours: Collection[int | None]) -> None:
     _tally(Q(schedd=schedd, history_hour__in=hours))
 
 

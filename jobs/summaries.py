@@ -11,42 +11,45 @@ from web.filters import sort_choices
 
 Summary = dict[str, Any]
 
-JOB_COUNTS = (
-    *("queued_jobs", "running_jobs", "idle_jobs", "held_jobs", "running_cores", "idle_cores"),
-    *("finished_jobs", "failed_jobs", "removed_jobs"),
-)
-
 
 class SummaryForm(forms.Form):
     name = forms.CharField(required=False, label="Name contains")
     sort = forms.ChoiceField(
         required=False,
-        choices=sort_choices(["name", *JOB_COUNTS, "cpu_efficiency", "offered_cores"]),
+        choices=sort_choices(
+            [
+                "name",
+                *figures.QUEUE_COUNTS,
+                *figures.HISTORY_COUNTS,
+                "cpu_efficiency",
+                "offered_cores",
+            ]
+        ),
         widget=forms.HiddenInput,
     )
 
 
 def summaries(pool: Pool, by: str, name: str = "", sort: str = "") -> list[Summary]:
-    rows = {row[by]: row | {"name": row[by]} for row in figures.summary(pool, by)}
+    known = figures.Knowledge.about(pool)
+    rows = {row[by]: known.counts(row) | {"name": row[by]} for row in figures.summary(pool, by)}
     if by == "site":
-        _add_capacity(pool, rows)
+        _add_capacity(pool, rows, no_jobs=known.counts({}))
     found = [row for row in rows.values() if name.lower() in (row["name"] or "").lower()]
     found.sort(key=lambda row: (-(row["queued_jobs"] or 0), row["name"] or ""))
     sort = sort or "-running_cores"
     column = sort.lstrip("-")
-    known = [row for row in found if row.get(column) is not None]
-    known.sort(key=lambda row: row[column], reverse=sort.startswith("-"))
-    return known + [row for row in found if row.get(column) is None]
+    ranked = [row for row in found if row.get(column) is not None]
+    ranked.sort(key=lambda row: row[column], reverse=sort.startswith("-"))
+    return ranked + [row for row in found if row.get(column) is None]
 
 
-def _add_capacity(pool: Pool, rows: dict[str | None, Summary]) -> None:
+def _add_capacity(pool: Pool, rows: dict[str | None, Summary], no_jobs: Summary) -> None:
     """Also gives a row to each site that has slots and no jobs."""
-    no_jobs = dict.fromkeys(JOB_COUNTS, 0 if figures.jobs_are_known(pool) else None)
     for row in rows.values():
         row["offered_cores"] = row["used_cores"] = None if pool.cores is None else 0
     sites = pool.machines.values_list("site").annotate(
         offered=Sum("offered_cores"), used=Sum(F("offered_cores") - F("free_cores"))
     )
     for site, offered, used in sites:
-        row = rows.setdefault(site, {"name": site, "cpu_efficiency": None, **no_jobs})
+        row = rows.setdefault(site, {"name": site, **no_jobs})
         row["offered_cores"], row["used_cores"] = offered, used

@@ -94,6 +94,8 @@ class _Sync:
                 request = self.location, keys, self.survey, also
                 for batch in self.reader.stream(operations.queued_jobs, *request):
                     upsert(Job, self.rows(batch, index, finished=False), JOB_KEY)
+        if index or not self.pool.is_dump:  # a dump without such jobs says nothing about them
+            self.state.queue_read_at = self.now
         return [job.pk for key, job in known.items() if key not in index]
 
     def read_history(self) -> None:
@@ -115,7 +117,8 @@ class _Sync:
                 boundary = next((key for key in scan.new if key in missing), scan.new[-1])
                 self.record_gap(moment(seconds(stamp_time(index[boundary]))) or self.now)
             state.newest_history, state.history_error = scan.newest, ""
-            state.history_read_at = self.now
+            if index or not self.pool.is_dump:
+                state.history_read_at = self.now
             state.save()
 
     def finished_jobs(self, keys: Sequence[JobKey], until: JobKey | None) -> Iterator[JobBatch]:

@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Any, ClassVar
 
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
@@ -26,7 +26,7 @@ class JobList(PoolListPage):
         return Job.objects.prefetch_related("schedd__pool")
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        return super().get_context_data(unknown=not figures.jobs_are_known(self.pool), **kwargs)
+        return super().get_context_data(known=figures.Knowledge.about(self.pool), **kwargs)
 
 
 class JobPage(PoolPage):
@@ -47,7 +47,7 @@ class JobPage(PoolPage):
 class SummaryList(PoolListPage):
     template_name = "jobs/summaries.html"
     default_sort = "-running_cores"
-    serializer_class: Any = SummarySerializer
+    serializer_class: ClassVar[Any] = SummarySerializer
 
     def listing(self) -> Listing:
         form = SummaryForm(self.parameters())

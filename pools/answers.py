@@ -16,7 +16,7 @@ def hash_id(content: str) -> int:
 
 
 def store_answers(readings: Iterable[Reading]) -> dict[str, int]:
-    """Returns the id of each reading's answers. Call it outside a transaction: schedds share rows."""
+    """Returns the id of each reading's answers. Call it outside a transaction: rows are shared."""
     ids = {answers: hash_id(answers) for answers in {reading.answers for reading in readings}}
     now = timezone.now()
     rows = [

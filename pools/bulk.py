@@ -1,4 +1,4 @@
-"""Writes many rows at once. `bulk_create` takes longer to prepare them than HTCondor to send them."""
+"""Writes many rows at once. `bulk_create` is slower to prepare them than HTCondor to send them."""
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache

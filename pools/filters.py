@@ -3,6 +3,7 @@ from typing import Any
 import django_filters
 from django import forms
 from django.db.models import F, QuerySet
+from drf_spectacular.utils import extend_schema_field
 
 from pools.models import Pool, Slot, stale_filter
 from web.filters import Filters, LabelFilter, SortFilter, YesNoFilter
@@ -10,6 +11,7 @@ from web.filters import Filters, LabelFilter, SortFilter, YesNoFilter
 SLOT_STATES = ("unclaimed", "claimed", "owner", "matched", "preempting", "backfill", "drained")
 
 
+@extend_schema_field(str)
 class PoolFilter(django_filters.ModelChoiceFilter):
     def __init__(self, field_name: str = "pool", **kwargs: Any) -> None:
         super().__init__(

@@ -84,8 +84,8 @@ def _distinct_names(files: Sequence[tuple[str, Path]]) -> list[tuple[str, Path]]
     """Two files of one name in one import are two sources, not one replacing the other."""
     seen = Counter[str]()
     named = []
-    for name, path in {path.resolve(): (name, path) for name, path in files}.values():
-        name = name.encode(errors="replace").decode()[: LABEL_LENGTH - 10]
+    for given, path in {path.resolve(): (name, path) for name, path in files}.values():
+        name = given.encode(errors="replace").decode()[: LABEL_LENGTH - 10]
         seen[name] += 1
         named.append((name if seen[name] == 1 else f"{name} ({seen[name]})", path))
     return named

@@ -54,8 +54,8 @@ def poll_schedd(schedd: Schedd, full: bool = False, wait: bool = False) -> None:
 
 
 def compute_statistics(pool: Pool) -> None:
-    if pool.polled_at and not pool.is_dump:
-        trends.record(pool, POOL_SERIES, pool.now, figures.trend_figures(pool))
+    if not pool.is_dump and (totals := figures.trend_figures(pool)):
+        trends.record(pool, POOL_SERIES, pool.now, totals)
     if connection.vendor == "sqlite":
         with connection.cursor() as cursor:
             cursor.execute("ANALYZE jobs_job")  # PostgreSQL does this by itself

@@ -5,7 +5,6 @@ from typing import Any
 
 from jobs import figures
 from jobs.models import SyncState
-from jobs.summaries import JOB_COUNTS
 from pools import trends
 from pools.models import Pool, Schedd
 from portal.cycle import POOL_SERIES
@@ -37,14 +36,12 @@ def charts(pool: Pool, span: trends.Span) -> dict[str, dict[str, Any]]:
 def schedd_rows(schedds: Sequence[Schedd]) -> list[dict[str, Any]]:
     counts = figures.by_schedd({schedd.pool for schedd in schedds})
     states = SyncState.objects.in_bulk([schedd.pk for schedd in schedds])
-    return [
-        {
-            "schedd": schedd,
-            "sync": states.get(schedd.pk) or SyncState(),
-            **_known(counts.get(schedd.pk), bool(schedd.polled_at)),
-        }
-        for schedd in schedds
-    ]
+    rows = []
+    for schedd in schedds:
+        sync = states.get(schedd.pk) or SyncState()
+        known = figures.Knowledge.of([sync]).counts(counts.get(schedd.pk, {}))
+        rows.append({"schedd": schedd, "sync": sync, **known})
+    return rows
 
 
 def pool_row(pool: Pool) -> dict[str, Any]:
@@ -52,11 +49,5 @@ def pool_row(pool: Pool) -> dict[str, Any]:
         "pool": pool,
         "by_status": list(figures.queue_totals(pool).values()),
         "unmaterialized_jobs": figures.unmaterialized_jobs(pool),
-        **_known(figures.overall(pool), figures.jobs_are_known(pool)),
+        **figures.overall(pool),
     }
-
-
-def _known(counts: dict[str, Any] | None, was_read: bool) -> dict[str, Any]:
-    if was_read and counts:
-        return {name: counts[name] for name in (*JOB_COUNTS, "cpu_efficiency")}
-    return dict.fromkeys(JOB_COUNTS, 0 if was_read else None) | {"cpu_efficiency": None}

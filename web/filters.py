@@ -6,6 +6,7 @@ from typing import Any
 import django_filters
 from django import forms
 from django.db.models import F, QuerySet
+from drf_spectacular.utils import extend_schema_field
 
 NO_LABEL = "(none)"
 
@@ -31,10 +32,12 @@ class StrictBooleanField(forms.TypedChoiceField):
         return {"1": "true", "0": "false"}.get(word, word)
 
 
+@extend_schema_field(bool)
 class YesNoFilter(django_filters.Filter):
     field_class = StrictBooleanField
 
 
+@extend_schema_field(int)
 class WholeNumberFilter(django_filters.Filter):
     field_class = forms.IntegerField
 

@@ -10,7 +10,7 @@ from rest_framework.views import APIView
 def paginator(rows: Any, per_page: int, count: int | None) -> "Paginator[Any]":
     pages = Paginator(rows, per_page)
     if count is not None:
-        pages.count = count  # type: ignore[misc]
+        pages.count = count
     return pages
 
 

@@ -21,6 +21,7 @@ MAX_TEXT = 20_000
 MAX_ID = 2**31 - 1
 INDEX_ATTRIBUTES = ["ClusterId", "ProcId", "GlobalJobId", "JobStatus", "EnteredCurrentStatus"]
 
+_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\0": ""})
 _GLOBAL_ID = re.compile(r"(?!/Expr\()[ -~]{1,400}")
 
 
@@ -83,7 +84,7 @@ class Ad:
         self._literals: dict[str, Any] = dict(zip(self.shape.names, printed.values(), strict=True))
 
     def _follow(self, previous: "Ad") -> bool:
-        """Succeeds if only plain values differ. The JSON has a line for each, between two braces."""
+        """Succeeds if only plain values differ. The JSON has a line for each, between braces."""
         shape, lines, before = previous.shape, self._lines, previous._lines
         if not len(lines) == len(before) == len(shape.names) + 2:
             return False
@@ -122,11 +123,19 @@ class Ad:
 
     def source_text(self) -> dict[str, str]:
         """Every attribute as it was written, under its own spelling, with credentials masked."""
-        written = {name: self.shape.expressions[name] for name in self.shape.runaways}
-        return {
-            name: mask(written.get(name.lower()) or repr(self.classad.lookup(name)))
-            for name in sorted(self.classad, key=str.lower)
-        }
+        spellings = sorted(self.shape.spellings, key=str.lower)
+        return {name: self._source(name.lower()) for name in spellings if name.lower() in self}
+
+    def _source(self, name: str) -> str:
+        if name in self.shape.runaways:
+            return mask(self.shape.expressions[name])
+        if name in self.shape.expressions:
+            return mask(repr(self.classad.lookup(name)))
+        # The library would print 0.5 as 5.000000000000000E-01, and é in octal.
+        value = self._literals[name]
+        if type(value) is str:
+            return '"' + mask(value).translate(_ESCAPES) + '"'
+        return "undefined" if value is None else str(value).lower()
 
     def job_key(self, schedd: str) -> JobKey | None:
         cluster, proc = self.value("clusterid"), self.value("procid")

@@ -17,11 +17,11 @@ _START = re.compile(
     rf"|(?P<long>{ATTRIBUTE_NAME.pattern}[ \t]*=))",
     re.MULTILINE,
 )
-_JSON_START = re.compile(r"^[ \t]*(?=[\[{])", re.MULTILINE)
+_JSON_START = re.compile(r"^[ \t]*(?=\[\s*(?:[{\]]|\Z)|\{)", re.MULTILINE)
 _JSON_GAP = re.compile(r"[\s,]*")
 _XML_TAG = re.compile(r"<(/?)(c|classads|a)(?: n=\"([^\"]*)\")?>")
 
-# An unfinished last ad is taken as cut off if it stops this many attributes short of the one before.
+# An unfinished last ad is cut off if it stops this many attributes short of the one before.
 CUT_OFF_ATTRIBUTES = 5
 
 
@@ -181,7 +181,9 @@ def _split_xml(text: str) -> Iterator[WrittenAd]:
         elif element == "a" and depth == 1 and not closing:
             attribute, name = tag.start(), tag[3] or ""
         elif element == "a" and depth == 1:
-            parsed = _parse(f"<c>{text[attribute : tag.end()]}</c>", classad2.ParserType.XML)
+            # The library knows no other entities than those for <, > and &.
+            written = text[attribute : tag.end()].replace("&quot;", '"').replace("&apos;", "'")
+            parsed = _parse(f"<c>{written}</c>", classad2.ParserType.XML)
             _add(ad, lines.at(attribute), name, parsed)
         elif element == "c":
             depth += -1 if closing else 1

@@ -1,7 +1,7 @@
 """The work that a `child.Reader` can be asked to do. Arguments and results are plain values."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import TypeVar
 
 import classad2
@@ -87,10 +87,10 @@ def finished_jobs(
 
 def whole_ad(source: Source, schedd: Location, key: JobKey) -> dict[str, str]:
     jobs = source.schedd(schedd)
-    for search in (lambda: jobs.queued([key], []), lambda: jobs.finished([key], None, [])):
-        for ad in map(Ad, search()):
-            if ad.job_key(schedd.name) == key:
-                return {name: text[:MAX_TEXT] for name, text in ad.source_text().items()}
+    # Both are lazy, so the history is scanned only for a job that is not in the queue.
+    for ad in map(Ad, chain(jobs.queued([key], []), jobs.finished([key], None, []))):
+        if ad.job_key(schedd.name) == key:
+            return {name: text[:MAX_TEXT] for name, text in ad.source_text().items()}
     raise CondorError("The schedd no longer has this job, in its queue or in reach of its history.")
 
 

@@ -120,7 +120,7 @@ class Timetable:
         cluster = turn * len(self.workflows) + workflow.number
         begins = EPOCH + turn * length
         daylight = math.sin(begins / DAY * math.tau)
-        ahead = 3.6 + 1.1 * math.cos(begins / DAY * math.tau * 1.4) + chance(self.seed, cluster)
+        ahead = 3.0 + 1.1 * math.cos(begins / DAY * math.tau * 1.4) + chance(self.seed, cluster)
         luck = chance(self.seed, cluster, seat.proc)
         fate: Fate = (
             "held"

@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test test-postgresql lint benchmark
+
+# make run [COLLECTOR=host:port] [PORT=8000]
+run: .venv/installed
+	@exec $(BIN)/python manage.py serve $(if $(COLLECTOR),--collector '$(COLLECTOR)') $(if $(PORT),--port '$(PORT)')
+
+test: .venv/installed-dev
+	$(BIN)/pytest $(ARGS)
+
+test-postgresql: .venv/installed-dev
+	$(BIN)/python -m tests.harness.services $(BIN)/pytest -m 'django_db and not condor' $(ARGS)
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmark: .venv/installed-dev
+	$(BIN)/python -m benchmarks.polling $(ARGS)
+
+.venv/installed: requirements.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -r requirements.txt
+	@touch $@
+
+.venv/installed-dev: .venv/installed pyproject.toml
+	$(BIN)/pip install --quiet 'pip>=25.1'
+	$(BIN)/pip install --quiet -r requirements.txt --group dev
+	@touch $@

@@ -1,0 +1,81 @@
+"""Polls a real schedd, and compares with L, the time of `condor_q -all -long` in the same run."""
+
+import argparse
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+from benchmarks.load_jobs import load_jobs
+from benchmarks.measure import Report, page_times, progress, timed
+from tests.harness.condor import AP1, CondorPool
+from tests.harness.portal import Portal
+from tests.harness.services import PostgreSQL
+
+ROUNDS = 3
+# The harness's pool negotiates every two seconds, which would take a core from both contestants.
+AT_THE_USUAL_PACE = "SCHEDD_INTERVAL = 300\nSCHEDD_MIN_INTERVAL = 5\nNEGOTIATOR_INTERVAL = 60\n"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--jobs", type=int, default=100_000)
+    parser.add_argument("--postgresql", action="store_true", help="instead of SQLite")
+    options = parser.parse_args()
+    report = Report()
+    with CondorPool(AT_THE_USUAL_PACE) as condor:
+        progress(f"Submitting {options.jobs:,} jobs")
+        load_jobs(condor, clusters=options.jobs // 1_000)
+        rounds = []
+        for number in range(ROUNDS):
+            progress(f"Round {number + 1} of {ROUNDS}")
+            with ExitStack() as stack:
+                portal = new_portal(stack, options.postgresql)
+                rounds.append(one_round(condor, portal, number))
+                if number == ROUNDS - 1:
+                    report_polls(report, rounds)
+                    page_times(portal, report, "pool")
+    return report.missed
+
+
+def new_portal(stack, postgresql):
+    directory = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+    database = {"DATABASE_URL": stack.enter_context(PostgreSQL()).url} if postgresql else {}
+    portal = Portal(directory, **database)
+    portal.run("migrate")
+    return portal
+
+
+def one_round(condor, portal, number):
+    started = time.perf_counter()
+    condor.run("condor_q", "-name", AP1, "-all", "-long", stdout=subprocess.DEVNULL)
+    condor_q = time.perf_counter() - started
+    first, first_mb = timed(portal, "poll", "--pool", "pool", "--collector", condor.collector)
+    for tool, status in (("condor_hold", 1), ("condor_release", 5)):  # 1 %, from every cluster
+        held = "==" if status == 5 else "!="
+        where = f"ProcId % 100 == {number} && ClusterId % 10 {held} 0"
+        condor.run(tool, "-name", AP1, "-constraint", where)
+    steady, steady_mb = timed(portal, "poll")
+    return condor_q, first, steady, max(first_mb, steady_mb)
+
+
+def report_polls(report, rounds):
+    condor_q, first, steady, megabytes = zip(*rounds, strict=True)
+    unit = statistics.median(condor_q)
+
+    def spread(times):
+        return " ".join(f"{seconds:.1f}" for seconds in times) + " s"
+
+    report.row("L: condor_q -all -long", unit, unit="s", note=spread(condor_q))
+    report.row("First poll", statistics.median(first) / unit, 1.0, "L", spread(first))
+    report.row(
+        "Next poll, 1 % changed", statistics.median(steady) / unit, 0.25, "L", spread(steady)
+    )
+    report.row("Peak memory of a polling process", max(megabytes), 400, "MB")
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,127 @@
+"""A pool in memory, behind the same operations as a real one."""
+
+import classad2
+
+from pools.condor.ads import index_entry
+from pools.condor.sources import CondorError, Location
+from portal import cycle
+
+SCHEDD = "a.example"
+
+
+def ad_text(**attributes):
+    """Strings are expressions, as in a submit file."""
+    return "[" + "; ".join(f"{k} = {v}" for k, v in attributes.items() if v is not None) + "]"
+
+
+class FakeSchedd:
+    def __init__(self, name):
+        self.name = name
+        self.queue, self.history, self.clusters = {}, [], []
+        self.scan_limit = None
+        self.down = self.no_history = False
+        self.read = []
+
+    def submit(self, job_id=None, **attributes):
+        job_id = job_id or f"{len(self.queue) + len(self.history) + 1}.0"
+        cluster, proc = job_id.split(".")
+        self.queue[job_id] = {
+            "ClusterId": cluster,
+            "ProcId": proc,
+            "GlobalJobId": f'"{self.name}#{job_id}#1000"',
+            "JobStatus": 1,
+            "Owner": '"user01"',
+            "RequestCpus": 1,
+            **attributes,
+        }
+        return job_id
+
+    def finish(self, job_id, **attributes):
+        self.history.insert(
+            0, self.queue.pop(job_id) | {"JobStatus": 4, "ExitCode": 0} | attributes
+        )
+
+    def queue_length(self):
+        return len(self.queue_index())
+
+    def queue_index(self):
+        return self._index(self.queue.values())
+
+    def queued(self, keys, projection):
+        self.read += keys
+        return self._these(self.queue.values(), keys)
+
+    def factories(self):
+        return self._ads(self.clusters)
+
+    def history_index(self, until):
+        if self.no_history:
+            raise CondorError("No history is kept.")
+        index = list(self._index(self.history[: self.scan_limit]).items())
+        keys = [key for key, _ in index]
+        return dict(index[: keys.index(until) if until in keys else None])
+
+    def finished(self, keys, until, projection):
+        self.read += keys
+        return self._these(self.history[: self.scan_limit], keys)
+
+    def history_limit(self):
+        return self.scan_limit
+
+    def _ads(self, jobs):
+        if self.down:
+            raise CondorError("The schedd timed out.")
+        return [classad2.ClassAd(ad_text(**job)) for job in jobs]
+
+    def _index(self, jobs):
+        return dict(index_entry(ad, self.name) for ad in self._ads(jobs))
+
+    def _these(self, jobs, keys):
+        wanted = {key[:2] for key in keys}
+        return self._ads(j for j in jobs if (int(j["ClusterId"]), int(j["ProcId"])) in wanted)
+
+
+class FakePool:
+    def __init__(self, pool):
+        self.pool = pool
+        self.listed, self.slot_ads = {}, []
+        self.down = False
+        self.a = self.add_schedd(SCHEDD)
+
+    def add_schedd(self, name):
+        return self.listed.setdefault(name, FakeSchedd(name))
+
+    def add_slot(self, name, **attributes):
+        machine = name.rpartition("@")[2]
+        defaults = {"Name": f'"{name}"', "Machine": f'"{machine}"', "State": '"Unclaimed"'}
+        self.slot_ads.append(defaults | {"Cpus": 1, "Memory": 2000} | attributes)
+
+    def poll(self, full=False):
+        cycle.run_cycle(self.pool, full)
+
+    def schedds(self):
+        if self.down:
+            raise CondorError("The collector timed out.")
+        return [Location(name, version="$CondorVersion: 24.0.1 $") for name in self.listed]
+
+    def slots(self, projection):
+        return [classad2.ClassAd(ad_text(**slot)) for slot in self.slot_ads]
+
+    def schedd(self, location):
+        return self.listed[location.name]
+
+    # What follows stands in for `child.Reader`.
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        pass
+
+    def call(self, operation, *arguments):
+        return operation(self, *arguments)
+
+    stream = call
+
+    def begin(self, operation, *arguments):
+        return lambda: operation(self, *arguments)

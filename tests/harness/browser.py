@@ -1,0 +1,38 @@
+import shutil
+from contextlib import contextmanager
+
+from playwright.sync_api import sync_playwright
+
+from tests.harness.processes import MissingServiceError
+
+OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+
+
+@contextmanager
+def signed_in_page(portal, **options):
+    """Fails on leaving if any page logged an error or asked another host for anything."""
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not program:
+        raise MissingServiceError("No Chromium: run `sudo apt-get install chromium`")
+    faults = []
+
+    def route(request):
+        if request.request.url.startswith(portal.url):
+            request.continue_()
+        else:
+            faults.append(f"a request to {request.request.url}")
+            request.abort()
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program, args=OFFLINE)
+        page = browser.new_page(base_url=portal.url, **options)
+        page.route("**/*", route)
+        page.on("pageerror", lambda error: faults.append(f"{page.url}: {error}"))
+        page.on("console", lambda m: m.type == "error" and faults.append(f"{page.url}: {m.text}"))
+        page.goto("/")
+        page.get_by_label("Username").fill("admin")
+        page.get_by_label("Password").fill(portal.password)
+        page.get_by_role("button", name="Sign in").click()
+        yield page
+        browser.close()
+    assert not faults, faults

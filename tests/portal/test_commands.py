@@ -1,0 +1,100 @@
+from datetime import timedelta
+from io import StringIO
+
+import pytest
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import CommandError, call_command
+from django.utils import timezone
+from django_celery_beat.models import PeriodicTask
+
+from jobs.models import Job
+from pools import trends
+from pools.models import Pool
+from portal import cycle, environment, first_run, sample, schedule, tasks
+from tests.harness.processes import free_port
+
+pytestmark = pytest.mark.django_db
+
+
+def test_poll_says_in_one_line_what_is_wrong():
+    with pytest.raises(CommandError, match="There is no pool yet"):
+        call_command("poll")
+    with pytest.raises(CommandError, match="HOST or HOST:PORT"):
+        call_command("poll", collector="not; a host")
+    with pytest.raises(
+        CommandError, match=r"closed: The collector at 127\.0\.0\.1:\d+ is unreachable"
+    ):
+        call_command("poll", collector=f"127.0.0.1:{free_port()}", pool="closed", stdout=StringIO())
+    with pytest.raises(CommandError, match="no pool named other; the pools are closed"):
+        call_command("poll", pool="other")
+
+
+def test_a_bad_setting_is_named(monkeypatch):
+    monkeypatch.setenv("PORTAL_KEEP_FINISHED_DAYS", "a month")
+    with pytest.raises(ImproperlyConfigured, match="PORTAL_KEEP_FINISHED_DAYS is “a month”"):
+        environment.positive("PORTAL_KEEP_FINISHED_DAYS", 30)
+
+
+def test_the_migrations_match_the_models():
+    output = StringIO()
+    call_command("makemigrations", check=True, dry_run=True, stdout=output)
+    assert "No changes" in output.getvalue()
+
+
+def test_the_schema_is_valid_and_has_no_guesses():
+    output = StringIO()
+    call_command("spectacular", validate=True, fail_on_warn=True, stdout=output)
+    assert "/api/v1/jobs/" in output.getvalue()
+
+
+def test_the_embedded_schedule_follows_edits_and_upgrades_keep_them():
+    task = PeriodicTask.objects.get(task=schedule.POLL_TASK)
+    last_runs = {}
+    assert len(list(schedule.due_tasks(last_runs))) == len(schedule.DEFAULTS)
+    last_runs[task.pk] = timezone.now() - timedelta(seconds=20)
+    assert list(schedule.due_tasks(last_runs)) == []
+    task.interval.every = 10
+    task.interval.save()
+    first_run.add_defaults()
+    assert list(schedule.due_tasks(last_runs)) == [task]
+    assert schedule.poll_interval_seconds() == 10
+
+
+def test_the_beat_tasks_poll_record_and_expire(fake):
+    fake.a.submit()
+    tasks.poll_pools()
+    tasks.compute_statistics()
+    tasks.expire()
+    assert fake.pool.trend_points.get(series="pool").figures["idle_jobs"] == 1
+    fake.a.submit()
+    Pool.objects.update(polling=False)
+    tasks.poll_pools()
+    assert Job.objects.count() == 1
+
+
+def test_the_sample_pool_is_consistent_moves_and_is_labelled(api, viewer, monkeypatch):
+    pool = sample.set_up_sample(jobs=1_000)
+    moment = timezone.now()
+    monkeypatch.setattr(Pool, "now", property(lambda pool: moment))
+    cycle.run_cycle(pool)
+    first = api("pools/sample")
+    assert 700 < first["queued_jobs"] < 1_400
+    assert first["running_cores"] == first["used_cores"] > 0
+    assert min(first["held_jobs"], first["failed_jobs"], first["removed_jobs"]) > 0
+    day = trends.points(pool, "pool", trends.SPANS["24h"])
+    assert len(day) > 140
+    assert all(figures for _, figures in day)
+    for url in (
+        "/",
+        "/jobs/",
+        "/machines/",
+        "/accounts/tokens/",
+        Job.objects.first().get_absolute_url(),
+    ):
+        assert "Sample pool." in viewer.get(url).text
+
+    finished = api("jobs", queued="false")["count"]
+    moment += timedelta(minutes=30)
+    cycle.run_cycle(pool)
+    assert api("jobs", queued="false")["count"] > finished
+    assert api("jobs", status="vanished")["count"] == api("gaps")["count"] == 0

@@ -1,0 +1,171 @@
+"""The portal beside HTCondor's own tools."""
+
+from collections import Counter
+from io import StringIO
+
+import pytest
+from django.core.management import call_command
+
+from jobs import sync
+from jobs.models import Job
+from jobs.status import BY_JOB_STATUS
+from pools.models import Pool
+from portal import cycle, first_run
+from tests.harness.condor import AP1, AP2, NEVER_MATCHES, TOKENS_ONLY, CondorPool
+from tests.harness.processes import wait_for
+
+pytestmark = [pytest.mark.condor, pytest.mark.django_db]
+
+
+def assert_agrees(condor, pool, api):
+    cycle.run_cycle(pool)
+    attributes = "GlobalJobId", "JobStatus"
+    for queued, tool in (("true", condor.queue), ("false", condor.history)):
+        ads = tool(*attributes, schedd=AP1) + tool(*attributes, schedd=AP2)
+        jobs = api("jobs", queued=queued, page_size=1000)
+        assert jobs["count"] == len(ads)
+        assert {job["global_id"]: job["status"] for job in jobs["results"]} == {
+            ad["GlobalJobId"]: BY_JOB_STATUS[ad["JobStatus"]] for ad in ads
+        }
+
+
+def test_jobs_are_followed_as_they_run_and_are_held_suspended_edited_and_removed(
+    condor, watched, api
+):
+    def job(job_id):
+        return api("jobs", job_id=job_id, schedd=AP1)["results"][0]
+
+    running = condor.submit("request_cpus = 2", "request_memory = 50 * RequestCpus", count=4)
+    idle = condor.submit(NEVER_MATCHES, "batch_name = before")
+    condor.submit(NEVER_MATCHES, schedd=AP2)
+    failing = condor.submit("executable = /bin/false")
+    condor.wait_for_status(running, 2, count=4)
+    condor.wait_until_gone(failing)
+    wait_for(
+        lambda: sorted(slot["Cpus"] for slot in condor.slots("Cpus")) == [2, 2, 2, 2, 8], "slots"
+    )
+    assert_agrees(condor, watched, api)
+    first = job(f"{running}.0")
+    assert (first["cores"], first["memory_mb"], first["site"]) == (2, 100, "T2_XX_Test")
+    assert (job(failing)["succeeded"], job(failing)["exit_code"]) == (False, 1)
+    slots = {slot["name"] for slot in api("slots")["results"]}
+    assert slots == {slot["Name"] for slot in condor.slots("Name")}
+    pool = api("pools/real")
+    assert (pool["machines"], pool["cores"], pool["used_cores"]) == (1, 16, 8)
+
+    condor.run("condor_hold", "-reason", "for a test", f"{running}.0")
+    condor.run("condor_suspend", f"{running}.1")
+    condor.run("condor_rm", f"{running}.2")
+    condor.run("condor_qedit", str(idle), "JobBatchName", '"after"')
+    condor.wait_for_status(running, 7)
+    condor.wait_for_status(running, 3, count=0)
+    assert_agrees(condor, watched, api)
+    assert [job(f"{running}.{n}")["status"] for n in range(4)] == [
+        "held",
+        "suspended",
+        "removed",
+        "running",
+    ]
+    assert job(f"{running}.0")["hold_reason"].startswith("for a test")
+    assert job(f"{running}.2")["ended_at"]
+    assert job(idle)["workflow"] == "after"
+    assert api("gaps")["count"] == 0
+
+
+def test_awkward_jobs_cost_nothing_and_leak_nothing(condor, watched, api, viewer, monkeypatch):
+    monkeypatch.setattr(sync, "WHOLE_ADS", 0)
+    bad_byte = condor.submit(NEVER_MATCHES, 'My.JobBatchName = "bad \udcff byte"')
+    leaky = condor.submit(
+        NEVER_MATCHES, 'environment = "KEY=hunter2"', "My.JobBatchName = Environment"
+    )
+    factory = condor.submit(NEVER_MATCHES, "max_materialize = 5", count=100)
+    condor.wait_for_status(factory, 1, count=5)
+    assert_agrees(condor, watched, api)
+    assert api("jobs", job_id=bad_byte, schedd=AP1)["results"][0]["workflow"] == "bad \ufffd byte"
+    assert api("pools/real")["unmaterialized_jobs"] == 95
+
+    job = Job.objects.get(cluster=leaky, schedd__name=AP1)
+    for _ in ("from the queue", "from the history"):
+        page = viewer.post(job.get_absolute_url(), follow=True).text
+        assert "NoSuchSlot" in page
+        assert "hunter2" not in page + str(list(Job.objects.values()))
+        condor.clear()
+
+
+def test_a_frozen_schedd_goes_stale_and_the_other_carries_on(condor, watched, api):
+    condor.submit(NEVER_MATCHES, count=3, schedd=AP2)
+    cycle.run_cycle(watched)
+    Pool.objects.update(time_limit_seconds=4)
+    with condor.frozen_second_schedd():
+        condor.submit(NEVER_MATCHES, count=2)
+        cycle.run_cycle(watched)
+    jobs = api("jobs", queued="true")["results"]
+    assert Counter((job["schedd"], job["stale"]) for job in jobs) == {
+        (AP1, False): 2,
+        (AP2, True): 3,
+    }
+    assert "time limit of 4 s" in api("schedds", stale="true")["results"][0]["why_stale"]
+    assert_agrees(condor, watched, api)
+    assert api("schedds", stale="true")["count"] == 0
+
+
+@pytest.mark.parametrize("form", ["-long", "-json", "-xml"])
+def test_the_tools_own_dumps_give_what_polling_gives(condor, watched, api, tmp_path, form):
+    condor.run("condor_rm", str(condor.submit(NEVER_MATCHES)))
+    condor.submit(NEVER_MATCHES, "request_memory = 2 * 100", count=2)
+    condor.submit("hold = true", schedd=AP2)
+    condor.wait_until_gone(condor.submit("arguments = 0"))
+    (tmp_path / "q").write_text(condor.run("condor_q", "-global", "-all", form))
+    (tmp_path / "history").write_text(condor.run("condor_history", "-name", AP2, form))
+    (tmp_path / "status").write_text(condor.run("condor_status", form))
+    files = [f for f in tmp_path.iterdir() if f.read_text().strip()] + [
+        condor.directory / "spool/history"
+    ]
+    cycle.run_cycle(watched)
+    call_command("import_ads", *files, pool="dumped", stdout=StringIO())
+
+    def jobs(pool):
+        fields = (
+            "global_id",
+            "status",
+            "owner",
+            "memory_mb",
+            "ended_at",
+            "succeeded",
+            "cpu_efficiency",
+        )
+        return sorted(
+            [j[f] for f in fields] for j in api("jobs", pool=pool, page_size=1000)["results"]
+        )
+
+    assert jobs("dumped") == jobs("real") != []
+    assert api("pools/dumped")["cores"] == 16
+
+
+@pytest.fixture(scope="module")
+def strict_condor():
+    with CondorPool(TOKENS_ONLY + "HISTORY_HELPER_MAX_HISTORY = 2\n") as pool:
+        yield pool
+
+
+def test_a_pool_that_needs_a_token_is_tested_from_the_admin(strict_condor, admin):
+    pool = first_run.watch(strict_condor.collector)
+
+    def test_connection():
+        action = {"action": "test_connection", "_selected_action": pool.pk}
+        return admin.post("/admin/pools/pool/", action, follow=True).text
+
+    assert "unreachable or refused" in test_connection()
+    Pool.objects.update(token=strict_condor.token("-authz", "READ"))
+    assert test_connection().count("0 jobs queued") == 2
+
+
+def test_a_history_beyond_the_schedds_limit_is_a_gap(strict_condor, api):
+    pool = first_run.watch(strict_condor.collector)
+    Pool.objects.update(token=strict_condor.token("-authz", "READ"))
+    for ended, stored, gaps in ((0, 0, 0), (3, 2, 1), (1, 3, 1), (3, 5, 2)):
+        if ended:
+            strict_condor.submit(NEVER_MATCHES, count=ended)
+            strict_condor.clear()
+        cycle.run_cycle(pool)
+        assert (api("jobs")["count"], api("gaps")["count"]) == (stored, gaps)
