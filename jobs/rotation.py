@@ -11,36 +11,42 @@ from pools.condor.plan import Index, JobKey
 # A little under the promised 10 and 30 minutes, since a poll takes time too.
 RUNNING_PERIOD_SECONDS = 8 * 60
 OTHER_PERIOD_SECONDS = 27 * 60
+GRACE_SECONDS = 120
 ALWAYS_READ = 1_000  # of each kind, so that a small pool is read whole at every poll
 
 _ON_A_SLOT = (2, 6, 7)
 
-
-class Known(NamedTuple):
-    pk: int
-    stamp: int
-    read_time: int
+Known = tuple[int, int, int]  # a stored job's id, stamp and read time
 
 
-def jobs_to_read(
-    index: Index, known: Mapping[JobKey, Known], now: int, interval: int
-) -> tuple[list[JobKey], list[JobKey]]:
-    """Running jobs, and others: those that are new or changed, and those whose turn it is.
+class Due(NamedTuple):
+    """In three parts, because a schedd finds each faster than their union."""
 
-    An edit leaves no trace in the index, so every job gets a turn.
-    """
-    due: tuple[list[JobKey], list[JobKey]] = [], []
-    unchanged: tuple[list[tuple[int, JobKey]], list[tuple[int, JobKey]]] = [], []
+    running: Index
+    changed: Index
+    in_turn: Index
+
+
+def jobs_to_read(index: Index, known: Mapping[JobKey, Known], now: int, interval: int) -> Due:
+    """Those that are new or changed, and some others: an edit leaves no trace in the index."""
+    due = Due({}, {}, {})
+    running, others = [], []
     for key, stamp in index.items():
-        kind = stamp_status(stamp) not in _ON_A_SLOT
+        on_a_slot = stamp_status(stamp) in _ON_A_SLOT
         job = known.get(key)
-        if job is None or job.stamp != stamp:
-            due[kind].append(key)
+        if job is None or job[1] != stamp:
+            (due.running if on_a_slot else due.changed)[key] = stamp
+        elif on_a_slot:
+            running.append((job[2], key))
         else:
-            unchanged[kind].append((job.read_time, key))
-    periods = RUNNING_PERIOD_SECONDS, OTHER_PERIOD_SECONDS
-    for keys, waiting, period in zip(due, unchanged, periods, strict=True):
+            others.append((job[2], key))
+    for part, waiting, period in (
+        (due.running, running, RUNNING_PERIOD_SECONDS),
+        (due.in_turn, others, OTHER_PERIOD_SECONDS),
+    ):
         share = math.ceil(len(waiting) * interval / period)
-        overdue = sum(now + interval - read_time > period + 120 for read_time, _ in waiting)
-        keys.extend(key for _, key in heapq.nsmallest(max(share, overdue, ALWAYS_READ), waiting))
+        too_old = now + interval - period - GRACE_SECONDS
+        overdue = sum(read_time < too_old for read_time, _ in waiting)
+        for _, key in heapq.nsmallest(max(share, overdue, ALWAYS_READ), waiting):
+            part[key] = index[key]
     return due

@@ -10,7 +10,7 @@ from django.utils import timezone
 from jobs import progress, rollups
 from jobs.history import Scan
 from jobs.models import Job, SyncState, Tally, hour_of
-from jobs.rotation import Known, jobs_to_read
+from jobs.rotation import jobs_to_read
 from jobs.rows import JOB_ATTRIBUTES, Labels, job_row
 from jobs.status import ENDED, Status
 from pools.answers import store_answers
@@ -79,24 +79,24 @@ class _Sync:
     def read_queue(self) -> list[int]:
         """Returns the stored jobs that are no longer in it."""
         wait_for_index = self.reader.begin(operations.queue_index, self.location)
-        columns = self.queue.values_list("cluster", "proc", "global_id", *Known._fields)
-        known = {row[:3]: Known(*row[3:]) for row in columns.iterator(chunk_size=10_000)}
+        columns = self.queue.values_list("cluster", "proc", "global_id", "pk", "stamp", "read_time")
+        known = {row[:3]: row[3:] for row in columns.iterator(chunk_size=10_000)}
         index = wait_for_index()
-        self.state.unmaterialized_jobs = self.reader.call(
-            operations.unmaterialized_jobs, self.location
-        )
-        running, others = jobs_to_read(
-            index, known, int(self.now.timestamp()), self.pool.poll_interval_seconds
-        )
-        for keys, whole in ((running[:WHOLE_ADS], True), (running[WHOLE_ADS:] + others, False)):
-            if keys:
-                also = None if whole else self.state.learned_attributes
-                request = self.location, keys, self.survey, also
-                for batch in self.reader.stream(operations.queued_jobs, *request):
-                    upsert(Job, self.rows(batch, index, finished=False), JOB_KEY)
+        wait_for_count = self.reader.begin(operations.unmaterialized_jobs, self.location)
+        due = jobs_to_read(index, known, int(self.now.timestamp()), self.pool.poll_interval_seconds)
+        self.state.unmaterialized_jobs = wait_for_count()
+
+        teachers = {key: due.running.pop(key) for key in list(due.running)[:WHOLE_ADS]}
+        self.store_queued([teachers], index, also=None)
+        self.store_queued(due, index, also=self.state.learned_attributes)
         if index or not self.pool.is_dump:  # a dump without such jobs says nothing about them
             self.state.queue_read_at = self.now
-        return [job.pk for key, job in known.items() if key not in index]
+        return [known[key][0] for key in known.keys() - index.keys()]
+
+    def store_queued(self, parts: Sequence[Index], index: Index, also: list[str] | None) -> None:
+        request = self.location, [part for part in parts if part], self.survey, also
+        for batch in self.reader.stream(operations.queued_jobs, *request):
+            upsert(Job, self.rows(batch, index, finished=False), JOB_KEY)
 
     def read_history(self) -> None:
         state = self.state

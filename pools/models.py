@@ -134,6 +134,18 @@ class Pool(Polled):
         if self.kind == self.Kind.LIVE and not self.collector:
             raise ValidationError({"collector": "A live pool needs its collector's address."})
 
+    @classmethod
+    def choose(cls, name: str | None) -> "Pool":
+        """The pool of that name, or the only one."""
+        pools = list(cls.objects.all())
+        matches = [pool for pool in pools if not name or pool.name == name]
+        if len(matches) == 1:
+            return matches[0]
+        if not pools:
+            raise ValidationError("There is no pool yet.")
+        problem = f"There is no pool named {name}" if name else "Say which pool"
+        raise ValidationError(f"{problem}; the pools are {', '.join(map(str, pools))}.")
+
     @property
     def is_dump(self) -> bool:
         return self.kind == self.Kind.DUMP

@@ -1,8 +1,8 @@
-"""Which pool a page, an API call or a command is about."""
+"""Which pool a page or an API call is about."""
 
 from typing import Any
 
-from django.core.management.base import CommandError
+from django.core import exceptions
 from django.http import Http404, HttpRequest, HttpResponseBase, QueryDict
 from django.shortcuts import render
 from django.views.generic import TemplateView
@@ -16,30 +16,11 @@ from web.lists import ListPage
 POOL_PARAMETER = OpenApiParameter("pool", description="May be left out when there is only one.")
 
 
-def choose(name: str | None) -> Pool:
-    """The pool of that name, or the only one."""
-    pools = list(Pool.objects.all())
-    matches = [pool for pool in pools if not name or pool.name == name]
-    if len(matches) == 1:
-        return matches[0]
-    if not pools:
-        raise LookupError("There is no pool yet.")
-    problem = f"There is no pool named {name}" if name else "Say which pool"
-    raise LookupError(f"{problem}; the pools are {', '.join(map(str, pools))}.")
-
-
-def for_command(name: str | None) -> Pool:
-    try:
-        return choose(name)
-    except LookupError as error:
-        raise CommandError(error) from None
-
-
 def for_api(request: Request) -> Pool:
     try:
-        return choose(request.query_params.get("pool"))
-    except LookupError as error:
-        raise ValidationError({"pool": [str(error)]}) from None
+        return Pool.choose(request.query_params.get("pool"))
+    except exceptions.ValidationError as error:
+        raise ValidationError({"pool": error.messages}) from None
 
 
 def for_page(request: HttpRequest) -> Pool | None:

@@ -42,7 +42,7 @@ INSTALLED_APPS = [
     "pools",
     "web",
     "jazzmin",
-    "django.contrib.admin",
+    "django.contrib.admin.apps.SimpleAdminConfig",  # urls.py finds the admins; a poll needs none
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.sessions",

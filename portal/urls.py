@@ -7,6 +7,8 @@ from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitVie
 from portal import views
 from portal.api import router
 
+admin.autodiscover()
+
 password_change = auth.PasswordChangeView.as_view(
     template_name="portal/password.html", success_url="/"
 )

@@ -11,7 +11,7 @@ from rest_framework.serializers import Serializer
 
 from web.export import csv_response
 from web.filters import Filters
-from web.paging import paginator
+from web.paging import Pages
 
 PAGE_SIZE = 50
 
@@ -52,7 +52,7 @@ class ListPage(TemplateView):
             rows = listing.rows
             rows = rows.iterator(chunk_size=2_000) if isinstance(rows, QuerySet) else rows
             return csv_response(rows, self.serializer_class(), f"{self.noun}s")
-        pages = paginator(listing.rows, PAGE_SIZE, listing.count)
+        pages = Pages(listing.rows, PAGE_SIZE, listing.count)
         page = pages.get_page(request.GET.get("page"))
         context = self.get_context_data(
             form=listing.form,

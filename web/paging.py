@@ -1,17 +1,26 @@
 from typing import Any
 
-from django.core.paginator import Paginator
+from django.core.paginator import Page, Paginator
 from django.db.models import QuerySet
 from rest_framework.pagination import PageNumberPagination
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
 
-def paginator(rows: Any, per_page: int, count: int | None) -> "Paginator[Any]":
-    pages = Paginator(rows, per_page)
-    if count is not None:
-        pages.count = count
-    return pages
+class Pages(Paginator):  # type: ignore[type-arg]
+    """Takes its count from a rollup where there is one, and sorts ids rather than whole rows."""
+
+    def __init__(self, rows: Any, per_page: int, count: int | None = None) -> None:
+        super().__init__(rows, per_page)
+        if count is not None:
+            self.count = count
+
+    def _get_page(self, rows: Any, number: int, paginator: "Pages") -> "Page[Any]":
+        if isinstance(rows, QuerySet):
+            ids = list(rows.values_list("pk", flat=True))
+            found = self.object_list.order_by().in_bulk(ids)  # type: ignore[attr-defined]
+            rows = [found[pk] for pk in ids if pk in found]
+        return Page(rows, number, paginator)
 
 
 class ApiPaging(PageNumberPagination):
@@ -25,5 +34,5 @@ class ApiPaging(PageNumberPagination):
         count = None
         if filters := getattr(view, "filterset_class", None):
             count = filters(request.query_params, queryset, request=request).exact_count()
-        self.django_paginator_class = lambda rows, size: paginator(rows, size, count)  # type: ignore[assignment]
+        self.django_paginator_class = lambda rows, size: Pages(rows, size, count)  # type: ignore[assignment]
         return super().paginate_queryset(queryset, request, view)

@@ -32,8 +32,8 @@ class DumpedSchedd:
     def queue_index(self) -> Index:
         return {key: job.stamp for key, job in self.queue.items() if key not in self.history}
 
-    def queued(self, keys: Sequence[JobKey], projection: list[str]) -> Iterator[classad2.ClassAd]:
-        return _ads([self.queue[k] for k in keys if k in self.queue and k not in self.history])
+    def queued(self, jobs: Index, projection: list[str]) -> Iterator[classad2.ClassAd]:
+        return _ads([self.queue[k] for k in jobs if k in self.queue and k not in self.history])
 
     def factories(self) -> Iterator[classad2.ClassAd]:
         return _ads(self.clusters)

@@ -7,7 +7,7 @@ import classad2
 import htcondor2
 
 from pools.condor import constraints
-from pools.condor.ads import INDEX_ATTRIBUTES, Ad, index_entry
+from pools.condor.ads import INDEX_ATTRIBUTES, Ad, index_entry, stamp_time
 from pools.condor.plan import Index, JobKey
 from pools.condor.sources import CondorError, Location
 
@@ -58,8 +58,8 @@ class LiveSchedd:
         self._schedd = htcondor2.Schedd(self._location)
 
     def queue_length(self) -> int:
-        [summary] = self._query("true", [], htcondor2.QueryOpts.SummaryOnly)
-        return int(summary.get("AllusersJobs", summary["Jobs"]))
+        [summary] = self._query("false", [], htcondor2.QueryOpts.SummaryOnly)
+        return int(summary["AllusersJobs"])
 
     def queue_index(self) -> Index:
         index: Index = {}
@@ -67,10 +67,14 @@ class LiveSchedd:
             index |= self._index(self._query(part, INDEX_ATTRIBUTES))
         return index
 
-    def queued(self, keys: Sequence[JobKey], projection: list[str]) -> Iterator[classad2.ClassAd]:
-        ordered = sorted(keys)
+    def queued(self, jobs: Index, projection: list[str]) -> Iterator[classad2.ClassAd]:
+        ordered = sorted(jobs)
         for start in range(0, len(ordered), ADS_PER_QUERY):
-            constraint = constraints.these_jobs(ordered[start : start + ADS_PER_QUERY])
+            keys = ordered[start : start + ADS_PER_QUERY]
+            constraint = constraints.these_jobs(keys)
+            if entered := stamp_time(min(map(jobs.__getitem__, keys))):
+                # For jobs that have just changed, this spares the schedd nearly all of the search.
+                constraint = f"EnteredCurrentStatus >= {entered} && {constraint}"
             yield from _draining(self._query(constraint, projection))
 
     def factories(self) -> list[classad2.ClassAd]:

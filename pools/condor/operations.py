@@ -62,14 +62,15 @@ def history_limit(source: Source, schedd: Location) -> int | None:
 def queued_jobs(
     source: Source,
     schedd: Location,
-    keys: Sequence[JobKey],
+    parts: Sequence[Index],
     survey: Survey,
     also: Sequence[str] | None,
 ) -> Iterator[JobBatch]:
     """Read the survey's attributes and `also`; or whole ads, if `also` is None."""
     surveyor = Surveyor(survey)
-    classads = source.schedd(schedd).queued(keys, _projection(surveyor, also))
-    return _read_jobs(classads, schedd, keys, surveyor)
+    for jobs in parts:
+        classads = source.schedd(schedd).queued(jobs, _projection(surveyor, also))
+        yield from _read_jobs(classads, schedd, jobs, surveyor)
 
 
 def finished_jobs(
@@ -88,7 +89,7 @@ def finished_jobs(
 def whole_ad(source: Source, schedd: Location, key: JobKey) -> dict[str, str]:
     jobs = source.schedd(schedd)
     # Both are lazy, so the history is scanned only for a job that is not in the queue.
-    for ad in map(Ad, chain(jobs.queued([key], []), jobs.finished([key], None, []))):
+    for ad in map(Ad, chain(jobs.queued({key: 0}, []), jobs.finished([key], None, []))):
         if ad.job_key(schedd.name) == key:
             return {name: text[:MAX_TEXT] for name, text in ad.source_text().items()}
     raise CondorError("The schedd no longer has this job, in its queue or in reach of its history.")
@@ -101,7 +102,7 @@ def _projection(surveyor: Surveyor, also: Sequence[str] | None) -> list[str]:
 def _read_jobs(
     classads: Iterable[classad2.ClassAd],
     schedd: Location,
-    keys: Sequence[JobKey],
+    keys: Iterable[JobKey],
     surveyor: Surveyor,
 ) -> Iterator[JobBatch]:
     wanted = set(keys)

@@ -51,8 +51,8 @@ class JobSource(Protocol):
 
     def queue_index(self) -> Index: ...
 
-    def queued(self, keys: Sequence[JobKey], projection: list[str]) -> Iterable[classad2.ClassAd]:
-        """The ads of those of `keys` that are still in the queue."""
+    def queued(self, jobs: Index, projection: list[str]) -> Iterable[classad2.ClassAd]:
+        """The ads of those of `jobs` that are still in the queue."""
 
     def factories(self) -> Iterable[classad2.ClassAd]:
         """The cluster ads of late materialisation."""

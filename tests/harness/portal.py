@@ -12,7 +12,7 @@ from contextlib import contextmanager
 
 from tests.harness.processes import ROOT, free_port, wait_for
 
-_OURS = ("DJANGO_", "PORTAL_", "DATABASE_URL", "REDIS_URL")
+_OURS = ("DJANGO_", "PORTAL_", "DATABASE_URL", "REDIS_URL", "PYTHONDONTWRITEBYTECODE")
 _direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 

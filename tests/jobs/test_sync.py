@@ -155,12 +155,12 @@ def test_a_steady_poll_reads_what_changed_and_a_new_plan_reads_all(fake, monkeyp
 def test_rotation_keeps_its_promise_without_bursts(status, promise, interval, monkeypatch):
     monkeypatch.setattr(rotation, "ALWAYS_READ", 10)
     index = {(1, proc, ""): stamp(status, 1) for proc in range(2_000)}
-    known = {key: rotation.Known(0, index[key], 0) for key in index}
+    known = {key: (0, index[key], 0) for key in index}
     for now in range(interval, 3 * promise, interval):
-        assert now - min(job.read_time for job in known.values()) <= promise
-        due = sum(rotation.jobs_to_read(index, known, now, interval), [])  # noqa: RUF017
+        assert now - min(read for _, _, read in known.values()) <= promise
+        due = [key for part in rotation.jobs_to_read(index, known, now, interval) for key in part]
         assert len(due) <= 1.3 * len(index) * interval / promise
-        known |= {key: rotation.Known(0, index[key], now) for key in due}
+        known |= {key: (0, index[key], now) for key in due}
 
 
 @settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture])

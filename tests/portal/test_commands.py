@@ -2,6 +2,8 @@ from datetime import timedelta
 from io import StringIO
 
 import pytest
+from django.contrib import admin
+from django.core import checks
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import CommandError, call_command
 from django.utils import timezone
@@ -39,6 +41,11 @@ def test_the_migrations_match_the_models():
     output = StringIO()
     call_command("makemigrations", check=True, dry_run=True, stdout=output)
     assert "No changes" in output.getvalue()
+
+
+def test_the_admin_and_the_settings_pass_djangos_checks():
+    admin.autodiscover()
+    assert checks.run_checks() == []
 
 
 def test_the_schema_is_valid_and_has_no_guesses():

@@ -48,8 +48,8 @@ class SampleSchedd:
         seats = self._timetable.seats(self._number)
         return self._index(job for seat in seats for job in self._timetable.queued(seat, self._now))
 
-    def queued(self, keys: Sequence[JobKey], projection: list[str]) -> Iterator[classad2.ClassAd]:
-        return self._ads(job for job in self._find(keys) if self._now < job.left)
+    def queued(self, jobs: Index, projection: list[str]) -> Iterator[classad2.ClassAd]:
+        return self._ads(job for job in self._find(jobs) if self._now < job.left)
 
     def factories(self) -> list[classad2.ClassAd]:
         return []
@@ -73,7 +73,7 @@ class SampleSchedd:
     def history_limit(self) -> None:
         return None
 
-    def _find(self, keys: Sequence[JobKey]) -> Iterator[SampleJob]:
+    def _find(self, keys: Iterable[JobKey]) -> Iterator[SampleJob]:
         return (self._timetable.find(cluster, proc) for cluster, proc, _ in keys)
 
     def _ads(self, jobs: Iterable[SampleJob]) -> Iterator[classad2.ClassAd]:

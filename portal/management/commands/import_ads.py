@@ -2,8 +2,8 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from pools import selection
 from pools.importing import import_dumps
+from pools.models import Pool
 from portal import cycle
 from portal.management.base import PortalCommand
 
@@ -16,7 +16,7 @@ class Command(PortalCommand):
         parser.add_argument("--pool", metavar="NAME", help="a new pool, or one made of dumps")
 
     def handle(self, *, files: list[Path], pool: str | None, **_: Any) -> None:
-        name = pool or selection.for_command(None).name
+        name = pool or Pool.choose(None).name
         dumped, results = import_dumps(name, [(path.name, path) for path in files])
         if cycle.needs_polling(dumped):
             cycle.run_cycle(dumped)

@@ -4,7 +4,6 @@ from typing import Any
 from django.core.management.base import CommandError
 
 from jobs import figures
-from pools import selection
 from pools.models import Pool
 from portal import cycle, first_run
 from portal.management.base import PortalCommand
@@ -24,7 +23,7 @@ class Command(PortalCommand):
         if collector:
             pools = [first_run.watch(collector, pool)]
         elif pool:
-            pools = [selection.for_command(pool)]
+            pools = [Pool.choose(pool)]
         elif Pool.objects.exists():
             pools = [
                 p for p in Pool.objects.all() if p.polling and (full or cycle.needs_polling(p))
