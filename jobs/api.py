@@ -3,7 +3,6 @@ from typing import Any, ClassVar
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import mixins, viewsets
 from rest_framework.decorators import action
-from rest_framework.exceptions import ValidationError
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -15,6 +14,7 @@ from jobs.summaries import SummaryForm, summaries
 from pools import selection
 from pools.api import accepted
 from pools.serializers import QuestionSerializer
+from web.api import checked, paged
 
 
 class JobViewSet(viewsets.ReadOnlyModelViewSet[Job]):
@@ -54,12 +54,8 @@ class SummaryViewSet(viewsets.GenericViewSet[Tally]):
         ]
     )
     def list(self, request: Request) -> Response:
-        form = SummaryForm(request.query_params)
-        if not form.is_valid():
-            raise ValidationError(form.errors)
-        rows: Any = summaries(selection.for_api(request), self.by, **form.cleaned_data)
-        page = self.paginate_queryset(rows)
-        return self.get_paginated_response(self.get_serializer(page, many=True).data)
+        form = checked(SummaryForm(request.query_params))
+        return paged(self, summaries(selection.for_api(request), self.by, **form.cleaned_data))
 
 
 class OwnerViewSet(SummaryViewSet):

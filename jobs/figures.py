@@ -40,7 +40,7 @@ def tallies(pool: Pool) -> QuerySet[Tally]:
 
 def ended_within(pool: Pool, hours: int) -> Q:
     """The current clock hour and those before it, so that tallies count it exactly."""
-    return Q(history_hour__gt=hour_of(pool.now) - hours)
+    return Q(ended_hour__gt=hour_of(pool.now) - hours)
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def queue_totals(pool: Pool) -> dict[str, StatusTotal]:
         return {}
     rows = (
         tallies(pool)
-        .filter(history_hour=None)
+        .filter(queued=True)
         .values_list("status")
         .annotate(
             Sum("jobs"),
@@ -94,11 +94,11 @@ def unmaterialized_jobs(pool: Pool) -> int | None:
 
 def summary(pool: Pool, by: str) -> list[dict[str, Any]]:
     """A row for each value of `by`, over the queue and the jobs that ended lately."""
-    return list(_current(pool).values(by).annotate(**_sums()))
+    return list(_current(pool).values(by).annotate(**_sums(pool)))
 
 
 def overall(pool: Pool) -> dict[str, Any]:
-    return Knowledge.about(pool).counts(_current(pool).aggregate(**_sums()))
+    return Knowledge.about(pool).counts(_current(pool).aggregate(**_sums(pool)))
 
 
 def by_schedd(pools: Iterable[Pool]) -> dict[int, dict[str, Any]]:
@@ -124,11 +124,11 @@ def trend_figures(pool: Pool) -> dict[str, int | None]:
 
 
 def _current(pool: Pool) -> QuerySet[Tally]:
-    return tallies(pool).filter(Q(history_hour=None) | ended_within(pool, RECENT_HOURS))
+    return tallies(pool).filter(Q(queued=True) | ended_within(pool, RECENT_HOURS))
 
 
-def _sums() -> dict[str, Any]:
-    queued = Q(history_hour=None)
+def _sums(pool: Pool) -> dict[str, Any]:
+    queued, ended = Q(queued=True), ended_within(pool, RECENT_HOURS)
 
     def jobs(which: Q) -> Sum:
         return Sum("jobs", filter=which, default=0)
@@ -148,8 +148,8 @@ def _sums() -> dict[str, Any]:
         "held_jobs": jobs(queued & Q(status="held")),
         "running_cores": cores("running"),
         "idle_cores": cores("idle"),
-        "finished_jobs": jobs(~queued),
-        "failed_jobs": jobs(~queued & Q(status="completed", succeeded=False)),
-        "removed_jobs": jobs(~queued & Q(status="removed")),
+        "finished_jobs": jobs(ended),
+        "failed_jobs": jobs(ended & Q(status="completed", succeeded=False)),
+        "removed_jobs": jobs(ended & Q(status="removed")),
         "cpu_efficiency": Sum("cpu_seconds") / NullIf(Sum("core_seconds"), 0.0),
     }

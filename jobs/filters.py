@@ -1,4 +1,5 @@
 import re
+from datetime import timedelta
 from typing import Any
 
 import django_filters
@@ -17,6 +18,7 @@ JOB_ID = re.compile(
     r"\A(?:(?P<schedd>[^#\s]+)#)?(?P<cluster>\d{1,9})(?:\.(?P<proc>\d{1,9}))?(?:#\S*)?\Z"
 )
 
+MAX_HOURS = 100_000
 Rows = QuerySet[Any]
 
 
@@ -42,22 +44,35 @@ class TallyFilters(Filters):
     """The filters that fit tallies as well as jobs."""
 
     pool = PoolFilter(method="filter_pool")
-    queued = YesNoFilter(
-        field_name="history_hour", lookup_expr="isnull", label="Show", yes="Queued", no="Finished"
-    )
+    queued = YesNoFilter(label="Show", yes="In the queue", no="In the history")
     status = django_filters.ChoiceFilter(choices=Status.choices, empty_label="Any", label="Status")
     succeeded = YesNoFilter(label="Succeeded")
     owner = LabelFilter(label="Owner")
     workflow = LabelFilter(label="Workflow")
     site = LabelFilter(label="Site")
+    subsite = LabelFilter(label="Subsite")
+    input_location = LabelFilter(
+        label="Input (derived)", help_text="Onsite or Offsite", lookup_expr="iexact"
+    )
+    primary_dataset = LabelFilter(label="Dataset (derived)")
     schedd = django_filters.CharFilter(method="filter_schedd", label="Schedd")
     ended_within_hours = WholeNumberFilter(
         method="filter_ended",
         min_value=1,
-        max_value=1_000_000,
+        max_value=MAX_HOURS,
         label="Ended within (h)",
         help_text="Clock hours, the current one included.",
     )
+
+    @property
+    def clock(self) -> Pool:
+        """The one whose clock counts."""
+        pools = (
+            [self.form.cleaned_data["pool"]]
+            if self.form.cleaned_data.get("pool")
+            else list(Pool.objects.all()[:2])
+        )
+        return pools[0] if len(pools) == 1 else Pool()
 
     def filter_pool(self, rows: Rows, _: str, pool: Pool) -> Rows:
         if not Schedd.objects.exclude(pool=pool).exists():
@@ -68,10 +83,12 @@ class TallyFilters(Filters):
         return rows.filter(schedd__in=list(Schedd.objects.filter(name=name)))
 
     def filter_ended(self, rows: Rows, _: str, hours: int) -> Rows:
-        return rows.filter(ended_within(self.form.cleaned_data.get("pool") or Pool(), hours))
+        return rows.filter(ended_within(self.clock, hours))
 
 
 class JobFilters(TallyFilters):
+    fit_tallies = frozenset(TallyFilters.base_filters)
+
     node = django_filters.CharFilter(method="filter_node", label="Node")
     job_id = JobIdFilter(
         regex=JOB_ID,
@@ -80,6 +97,9 @@ class JobFilters(TallyFilters):
         label="Job id",
         help_text="A cluster, cluster.proc or GlobalJobId.",
         error_messages={"invalid": "Give a cluster, cluster.proc or GlobalJobId."},
+    )
+    submitted_within_hours = WholeNumberFilter(
+        method="filter_submitted", min_value=1, max_value=MAX_HOURS, label="Submitted within (h)"
     )
     sort = SortFilter(
         *("submitted_at", "ended_at", "status", "owner", "workflow", "site", "cores", "memory_mb"),
@@ -90,15 +110,27 @@ class JobFilters(TallyFilters):
     def filter_node(self, rows: Rows, _: str, node: str) -> Rows:
         return rows.filter(node=node.lower())
 
+    def filter_submitted(self, rows: Rows, _: str, hours: int) -> Rows:
+        return rows.filter(submitted_at__gte=self.clock.now - timedelta(hours=hours))
+
     def filter_job_id(self, rows: Rows, _: str, text: str) -> Rows:
         return rows.filter(job_id_filter(text))
 
     def exact_count(self) -> int | None:
         used = set(self.form.changed_data) - {"sort"}
-        if not self.is_valid() or not used <= TallyFilters.base_filters.keys():
+        if not self.is_valid() or not used <= self.fit_tallies:
             return None
-        tallies = TallyFilters(self.data, Tally.objects.all()).qs
+        tallies = self.narrow(Tally.objects.all())
+        for name in used:
+            tallies = self.filters[name].filter(tallies, self.form.cleaned_data[name])
         return int(tallies.aggregate(jobs=Sum("jobs", default=0))["jobs"])
+
+    def filter_queryset(self, queryset: Rows) -> Rows:
+        return super().filter_queryset(self.narrow(queryset))  # type: ignore[no-any-return]
+
+    def narrow(self, rows: Rows) -> Rows:
+        """For a list of only some jobs. It gets tallies as well as jobs."""
+        return rows
 
 
 class GapFilters(Filters):

@@ -18,14 +18,17 @@ class JobGroup(models.Model):
     """The columns that jobs are counted by. The same filters fit `Job` and `Tally`."""
 
     schedd = models.ForeignKey(Schedd, models.CASCADE, db_index=False)
-    # Hours since 1970 at the job's end; null while it is in the queue.
-    history_hour = models.IntegerField(null=True)
+    queued = models.BooleanField()
+    ended_hour = models.IntegerField(null=True)  # since 1970; a job can end and stay in the queue
     status = models.CharField(max_length=16, choices=Status)
     succeeded = models.BooleanField(null=True)
     nice = models.BooleanField(default=False)
     owner = models.CharField(max_length=LABEL_LENGTH, null=True)
     workflow = models.CharField(max_length=LABEL_LENGTH, null=True)
     site = models.CharField(max_length=LABEL_LENGTH, null=True)
+    subsite = models.CharField(max_length=LABEL_LENGTH, null=True)
+    input_location = models.CharField(max_length=16, null=True)
+    primary_dataset = models.CharField(max_length=LABEL_LENGTH, null=True)
     answers = answers_field()
 
     class Meta:
@@ -36,6 +39,7 @@ class Job(JobGroup):
     cluster = models.IntegerField()
     proc = models.IntegerField()
     global_id = models.CharField(max_length=400)
+    universe = models.IntegerField(null=True)
     node = models.CharField(max_length=LABEL_LENGTH, null=True)
     slot = models.CharField(max_length=LABEL_LENGTH, null=True)
     command = models.CharField(max_length=LABEL_LENGTH, null=True)
@@ -79,7 +83,7 @@ class Job(JobGroup):
             ),
         )
         indexes = (
-            models.Index(fields=["schedd", "history_hour"], name="job_by_schedd"),
+            models.Index(fields=["schedd", "queued", "ended_hour"], name="job_by_schedd"),
             models.Index(fields=["submitted_at", "id"], name="job_by_submission"),
             *(
                 models.Index(fields=[name], name=f"job_by_{name}")
@@ -91,7 +95,14 @@ class Job(JobGroup):
                     name=f"job_by_{name}",
                     condition=models.Q(**{f"{name}__isnull": False}),
                 )
-                for name in ("site", "node", "ended_at", "run_seconds", "cpu_efficiency")
+                for name in (
+                    "site",
+                    "node",
+                    "primary_dataset",
+                    "ended_at",
+                    "run_seconds",
+                    "cpu_efficiency",
+                )
             ),
         )
 
@@ -112,10 +123,6 @@ class Job(JobGroup):
     @property
     def read_at(self) -> datetime | None:
         return moment(self.read_time)
-
-    @property
-    def queued(self) -> bool:
-        return self.history_hour is None
 
     @property
     def stale(self) -> bool:
@@ -143,7 +150,7 @@ class Tally(JobGroup):
     core_seconds = models.FloatField(null=True)
 
     class Meta:
-        indexes = (models.Index(fields=["schedd", "history_hour"], name="tally_by_schedd"),)
+        indexes = (models.Index(fields=["schedd", "queued", "ended_hour"], name="tally_by_schedd"),)
 
     def __str__(self) -> str:
         return f"{self.jobs} {self.status}"

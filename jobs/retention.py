@@ -12,11 +12,11 @@ from pools.models import Answers, Pool, Schedd, Slot
 def expire(now: datetime) -> None:
     limit = now - timedelta(days=settings.PORTAL_KEEP_FINISHED_DAYS)
     schedds = Schedd.objects.exclude(pool__kind=Pool.Kind.DUMP)
-    old = Tally.objects.filter(schedd__in=schedds, history_hour__lt=hour_of(limit))
-    for schedd, hour in set(old.values_list("schedd", "history_hour")):
+    old = Tally.objects.filter(schedd__in=schedds, queued=False, ended_hour__lt=hour_of(limit))
+    for schedd, hour in set(old.values_list("schedd", "ended_hour")):
         with transaction.atomic():
-            Job.objects.filter(schedd=schedd, history_hour=hour).delete()
-            Tally.objects.filter(schedd=schedd, history_hour=hour).delete()
+            Job.objects.filter(schedd=schedd, queued=False, ended_hour=hour).delete()
+            Tally.objects.filter(schedd=schedd, queued=False, ended_hour=hour).delete()
     HistoryGap.objects.filter(schedd__in=schedds, ends_at__lt=limit).delete()
     schedds.filter(listed=False, listed_at__lt=limit).delete()
 

@@ -3,29 +3,30 @@
 from collections.abc import Collection
 
 from django.db import transaction
-from django.db.models import Count, F, FloatField, Q, Sum
+from django.db.models import Case, Count, F, FloatField, Q, Sum, When
 from django.db.models.functions import Cast
 
 from jobs.models import Job, JobGroup, Tally
+from jobs.status import ON_THE_SCHEDD
 from pools.models import Schedd
 
 _GROUP = [field.attname for field in JobGroup._meta.fields]
 
 
 def tally_queue(schedd: Schedd) -> None:
-    _tally(Q(schedd=schedd, history_hour=None))
+    _tally(Q(schedd=schedd, queued=True))
 
 
 def tally_hours(schedd: Schedd, hours: Collection[int | None]) -> None:
-    _tally(Q(schedd=schedd, history_hour__in=hours))
+    _tally(Q(schedd=schedd, queued=False, ended_hour__in=hours))
 
 
 def _tally(which: Q) -> None:
-    measured = Q(cpu_efficiency__isnull=False)
+    measured = Q(cpu_efficiency__isnull=False) & ~Q(universe__in=ON_THE_SCHEDD)
     sums = {
         "jobs": Count("*"),
         "unsized_jobs": Count("*") - Count("cores"),
-        "cores": Sum("cores"),
+        "cores": Sum(Case(When(universe__in=ON_THE_SCHEDD, then=0), default="cores")),
         "cpu_seconds": Sum("cpu_seconds", filter=measured),
         "core_seconds": Sum(Cast("run_seconds", FloatField()) * F("cores"), filter=measured),
     }

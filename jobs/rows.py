@@ -3,16 +3,23 @@
 from dataclasses import dataclass
 from typing import Self
 
+from jobs import derived
 from jobs.progress import read_chirp
 from jobs.status import BY_JOB_STATUS, ENDED, ON_A_SLOT
 from pools.bulk import Row
 from pools.condor.plan import Values
-from pools.models import Pool, split_names
+from pools.models import Pool
+from pools.validators import split_names
 from pools.values import first_label, host, moment, number, seconds, signed, text, whole
 
+SUBSITE_ATTRIBUTES = (
+    "machineattrcmssubsitename0",
+    "machineattrglidein_cmssubsitename0",
+    "match_glidein_cmssubsitename",
+)
 JOB_ATTRIBUTES = (
     *("JobStatus", "EnteredCurrentStatus", "ServerTime", "Owner", "User", "Cmd"),
-    *("AcctGroup", "NiceUser", "RemoteHost", "LastRemoteHost"),
+    *("JobUniverse", "AcctGroup", "NiceUser", "RemoteHost", "LastRemoteHost"),
     *("QDate", "JobStartDate", "JobCurrentStartDate", "CompletionDate", "NumJobStarts"),
     *("RequestCpus", "CpusProvisioned", "MachineAttrCpus0", "OriginalCpus"),
     *("RequestGPUs", "RequestMemory", "RequestDisk"),
@@ -22,6 +29,7 @@ JOB_ATTRIBUTES = (
     *("RemoteWallClockTime", "LastRemoteWallClockTime", "CommittedTime"),
     *("ExitCode", "ExitBySignal", "ExitSignal", "JobExitCode", "CMS_Type", "CMS_JobType"),
     *("Chirp_CRAB3_Job_ExitCode", "Chirp_WMCore_cmsRun_ExitCode"),
+    *("DESIRED_CMSDataset", "DESIRED_CMSDataLocations", "CRAB_PrimaryDataset", *SUBSITE_ATTRIBUTES),
     *("HoldReason", "HoldReasonCode", "HoldReasonSubCode", "RemoveReason"),
     *("LastHoldReason", "LastHoldReasonCode", "LastHoldReasonSubCode"),
 )
@@ -64,6 +72,8 @@ def job_row(ad: Values, labels: Labels, now: int) -> Row:
         "owner": text(get("owner")) or (text(get("user")) or "").partition("@")[0] or None,
         "workflow": first_label(ad, labels.workflow),
         "site": first_label(ad, labels.site),
+        "subsite": first_label(ad, SUBSITE_ATTRIBUTES),
+        "universe": whole(get("jobuniverse")),
         "node": host(slot),
         "slot": slot,
         "command": text(get("cmd")),
@@ -90,6 +100,8 @@ def job_row(ad: Values, labels: Labels, now: int) -> Row:
     row["hold_code"] = signed(get(hold + "reasoncode"))
     row["hold_subcode"] = signed(get(hold + "reasonsubcode"))
     row["hold_reason"] = text(get(hold + "reason"), REASON_LENGTH)
+    row["primary_dataset"] = derived.primary_dataset(ad)
+    row["input_location"] = derived.input_location(ad, row["site"])
     return row
 
 

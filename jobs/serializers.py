@@ -19,25 +19,42 @@ class ProgressSerializer(serializers.Serializer[Any]):
     eta_seconds = _unknown_or_whole()
 
 
+class DerivedSerializer(serializers.Serializer[Any]):
+    """Worked out by the portal; the job does not publish these."""
+
+    input_location = serializers.CharField(allow_null=True, help_text="Onsite or Offsite")
+    primary_dataset = serializers.CharField(allow_null=True)
+
+
 class JobSerializer(serializers.ModelSerializer[Job]):
     pool = serializers.CharField(source="schedd.pool.name")
     schedd = serializers.CharField(source="schedd.name")
     job_id = serializers.CharField()
-    queued = serializers.BooleanField()
     stale = serializers.BooleanField(help_text="Queued on a schedd that is not answering.")
     lost_core_seconds = _unknown_or_whole(help_text="Spent on earlier runs.")
+    derived = DerivedSerializer(source="*")
     progress = ProgressSerializer()
 
     class Meta:
         model = Job
         fields = (
             *("id", "global_id", "pool", "schedd", "job_id", "status", "queued", "stale"),
-            *("owner", "workflow", "site", "node", "slot", "command", "nice"),
+            *(
+                "owner",
+                "workflow",
+                "site",
+                "subsite",
+                "node",
+                "slot",
+                "command",
+                "universe",
+                "nice",
+            ),
             *("submitted_at", "first_started_at", "started_at", "status_since", "ended_at"),
             *("cores", "gpus", "memory_mb", "disk_kb", "wall_limit_seconds"),
             *("memory_used_mb", "disk_used_kb", "run_seconds", "cpu_seconds", "cpu_efficiency"),
             *("starts", "lost_core_seconds", "succeeded", "exit_code", "exit_signal"),
-            *("hold_code", "hold_subcode", "hold_reason", "remove_reason", "progress"),
+            *("hold_code", "hold_subcode", "hold_reason", "remove_reason", "derived", "progress"),
         )
 
 

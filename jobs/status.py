@@ -24,3 +24,4 @@ BY_JOB_STATUS = {
 }
 ON_A_SLOT = ("running", "transferring", "suspended")
 ENDED = ("completed", "removed")
+ON_THE_SCHEDD = (7, 12)  # the scheduler and local universes, whose jobs take no slot

@@ -2,9 +2,11 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime
 
 from django.db import transaction
+from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
 from jobs import progress, rollups
@@ -55,7 +57,7 @@ class _Sync:
         self.now = self.pool.now
         self.state, _ = SyncState.objects.get_or_create(schedd=schedd)
         self.history_was_read_at = self.state.history_read_at
-        self.queue = Job.objects.filter(schedd=schedd, history_hour=None)
+        self.queue = Job.objects.filter(schedd=schedd, queued=True)
 
     def run(self, full: bool) -> None:
         if full or self.state.survey_digest != self.survey.digest:
@@ -103,8 +105,9 @@ class _Sync:
         held = [] if self.pool.is_dump else [tuple(key) for key in state.newest_history]
         index = self.reader.call(operations.history_index, self.location, Scan.stop_at(held))
         scan = Scan(index, held)
-        missing = set(scan.new)
-        for batch in self.finished_jobs(scan.new, scan.until):
+        wanted = self.not_yet_stored(scan.new)
+        missing = set(wanted)
+        for batch in self.finished_jobs(wanted, scan.until):
             self.store_finished(self.rows(batch, index, finished=True))
             missing -= batch.keys()
 
@@ -121,34 +124,52 @@ class _Sync:
                 state.history_read_at = self.now
             state.save()
 
+    def not_yet_stored(self, keys: list[JobKey]) -> list[JobKey]:
+        """A poll that ran out of time has stored some of a long backlog."""
+        if self.pool.is_dump or len(keys) <= WHOLE_ADS:
+            return keys
+        since = int(self.history_was_read_at.timestamp()) if self.history_was_read_at else 0
+        lately = Job.objects.filter(schedd=self.schedd, queued=False, read_time__gte=since)
+        stored = set(
+            lately.exclude(status=Status.VANISHED).values_list("cluster", "proc", "global_id")
+        )
+        return [key for key in keys if key not in stored]
+
     def finished_jobs(self, keys: Sequence[JobKey], until: JobKey | None) -> Iterator[JobBatch]:
+        survey = replace(self.survey, keep_valid_values=self.pool.is_dump)
         newest, rest = keys[:WHOLE_ADS], keys[WHOLE_ADS:]
         if newest:
-            request = self.location, newest, rest[0] if rest else until, self.survey
+            request = self.location, newest, rest[0] if rest else until, survey
             yield from self.reader.stream(operations.finished_jobs, *request, None)
         if rest:
-            request = self.location, rest, until, self.survey
+            request = self.location, rest, until, survey
             also = self.state.learned_attributes
             yield from self.reader.stream(operations.finished_jobs, *request, also)
 
     def store_finished(self, rows: list[Row]) -> None:
         # A job that was given up as vanished may move to the hour in which it really ended.
         vanished = Tally.objects.filter(schedd=self.schedd, status=Status.VANISHED)
-        hours = {row["history_hour"] for row in rows}
+        hours = {row["ended_hour"] for row in rows}
         with transaction.atomic():
             upsert(Job, rows, JOB_KEY)
             rollups.tally_hours(
-                self.schedd, {*hours, *vanished.values_list("history_hour", flat=True)}
+                self.schedd, {*hours, *vanished.values_list("ended_hour", flat=True)}
             )
 
     def close_departed(self, departed: list[int]) -> None:
         """Settle the jobs that left the queue and that the history did not account for."""
+        same = {name: OuterRef(name) for name in ("schedd", "cluster", "proc", "submitted_at")}
+        renamed = Job.objects.filter(**same, pk__gt=OuterRef("pk"))  # its GlobalJobId was edited
         for ids in in_batches(departed):
             unaccounted = self.queue.filter(pk__in=ids)
             with transaction.atomic():
-                vanished = unaccounted.exclude(status__in=ENDED).update(status=Status.VANISHED)
-                if unaccounted.update(history_hour=hour_of(self.now)):
-                    rollups.tally_hours(self.schedd, [hour_of(self.now)])
+                unaccounted.filter(Exists(renamed)).delete()
+                vanished = unaccounted.exclude(status__in=ENDED).update(
+                    status=Status.VANISHED, ended_hour=hour_of(self.now)
+                )
+                hours = set(unaccounted.values_list("ended_hour", flat=True))
+                unaccounted.update(queued=False)
+                rollups.tally_hours(self.schedd, hours)
                 if vanished and not (self.pool.is_dump or self.state.history_error):
                     self.record_gap(self.now)
 
@@ -170,9 +191,9 @@ class _Sync:
             row["cluster"], row["proc"], row["global_id"] = key
             row["schedd_id"], row["answers_id"] = self.schedd.pk, answer_ids[answers]
             row["stamp"], row["read_time"] = index[key], read_time
-            row["history_hour"] = (
-                hour_of(min(row["ended_at"] or self.now, self.now)) if finished else None
-            )
+            row["queued"], row["ended_hour"] = not finished, None
+            if finished or row["status"] in ENDED:
+                row["ended_hour"] = hour_of(min(row["ended_at"] or self.now, self.now))
             rows.append(row)
         self.learn_attributes(batch)
         self.take_sites_from_machines(rows)
@@ -187,7 +208,10 @@ class _Sync:
     def take_sites_from_machines(self, rows: list[Row]) -> None:
         """Unless a schedd or the job asks for it, a job's ad says nothing of where it runs."""
         unplaced = [row for row in rows if row["node"] and not row["site"]]
-        machines = self.pool.machines.filter(name__in={row["node"] for row in unplaced})
-        sites = dict(machines.values_list("name", "site"))
+        nodes = {row["node"] for row in unplaced}
+        sites = dict(self.pool.machines.filter(name__in=nodes).values_list("name", "site"))
+        # A pilot often leaves with its last job.
+        earlier = self.queue.filter(node__in=nodes - sites.keys()).exclude(site=None)
+        sites |= {str(node): site for node, site in earlier.values_list("node", "site")}
         for row in unplaced:
             row["site"] = sites.get(row["node"])

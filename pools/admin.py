@@ -67,6 +67,9 @@ class PoolAdmin(CascadingAdmin):
             ("Workflows and sites", {"fields": ["workflow_attributes", "site_attributes"]}),
         ]
 
+    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
+        return False  # or `?token__startswith=` would spell the token out
+
     def get_inlines(self, request: HttpRequest, obj: Pool | None) -> Any:
         return [DumpInline] if obj and obj.is_dump else []
 

@@ -2,17 +2,28 @@
 
 import hashlib
 from collections.abc import Iterable
+from typing import Any
 
 import orjson
+from django.db.models import TextField
+from django.db.models.functions import Cast
 from django.utils import timezone
 
-from pools.bulk import upsert
+from pools.bulk import in_batches, upsert
 from pools.condor.plan import Reading
 from pools.models import Answers
 
 
 def hash_id(content: str) -> int:
     return int.from_bytes(hashlib.blake2b(content.encode(), digest_size=8).digest()) >> 1
+
+
+def results(ids: Iterable[int]) -> dict[int, dict[str, Any]]:
+    found: dict[int, dict[str, Any]] = {}
+    for batch in in_batches(list(set(ids))):
+        rows = Answers.objects.filter(pk__in=batch).values_list("pk", Cast("results", TextField()))
+        found |= {pk: orjson.loads(text) for pk, text in rows}
+    return found
 
 
 def store_answers(readings: Iterable[Reading]) -> dict[str, int]:

@@ -12,6 +12,7 @@ from pools import trends
 from pools.filters import MachineFilters, SlotFilters
 from pools.models import Machine, Pool, Question, Slot
 from pools.serializers import MachineSerializer, PointSerializer, QuestionSerializer, SlotSerializer
+from web.api import paged
 
 SPAN_PARAMETER = OpenApiParameter("span", enum=list(trends.SPANS), default=trends.DEFAULT_SPAN)
 
@@ -48,10 +49,12 @@ def accepted(question: Question, request: Request) -> Response:
     return Response(data, status=202, headers={"Location": data["url"]})
 
 
-def trend_response(view: GenericAPIView[Any], pool: Pool, series: str) -> Response:
+def trend_response(view: GenericAPIView[Any], pool: Pool, series: str, only: str = "") -> Response:
     span = trends.SPANS.get(view.request.query_params.get("span", trends.DEFAULT_SPAN))
     if span is None:
         raise ValidationError({"span": [f"Choose one of {', '.join(trends.SPANS)}."]})
-    points: Any = [{"at": at, "figures": f} for at, f in trends.points(pool, series, span)]
-    page = view.paginate_queryset(points)
-    return view.get_paginated_response(PointSerializer(page, many=True).data)
+    points = [
+        {"at": at, "figures": {name: n for name, n in figures.items() if only in ("", name)}}
+        for at, figures in trends.points(pool, series, span)
+    ]
+    return paged(view, points, PointSerializer)

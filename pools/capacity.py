@@ -14,6 +14,7 @@ SLOT_ATTRIBUTES = (
     "SlotType",
     "PartitionableSlot",
     "DynamicSlot",
+    "BackfillSlot",
     "State",
     "Activity",
     "EnteredCurrentState",
@@ -39,6 +40,9 @@ def slot_row(ad: Values, site_names: Sequence[str]) -> Row:
     cores = whole(ad.get(size + "cpus"), MAX_SLOT_CORES)
     free = None if state is None else left if state == "unclaimed" else 0
     out_of_memory = kind == "partitionable" and ad.get("memory") == 0
+    offered = cores
+    if ad.get("backfillslot") is True:  # it borrows the cores of the machine's other slots
+        offered = free = 0
     return {
         "name": text(ad.get("name")) or "",
         "machine": host(ad.get("machine")) or host(ad.get("name")) or "",
@@ -52,7 +56,7 @@ def slot_row(ad: Values, site_names: Sequence[str]) -> Row:
         "gpus": whole(ad.get(size + "gpus"), MAX_SLOT_CORES),
         "user": text(ad.get("remoteuser")),
         "system": text(ad.get("opsysandver")),
-        "offered_cores": cores,
+        "offered_cores": offered,
         "free_cores": None if cores is None else free,
         "unusable_cores": None if cores is None else free if out_of_memory else 0,
     }

@@ -13,8 +13,9 @@ from pools.claims import save_fields
 from pools.condor import operations
 from pools.condor.plan import Survey
 from pools.condor.sources import CondorError, Location
-from pools.models import Machine, Pool, Slot, split_names
+from pools.models import Machine, Pool, Slot
 from pools.reading import open_pool
+from pools.validators import split_names
 from pools.values import text
 
 LEFT_THE_COLLECTOR = "The collector no longer lists this schedd."

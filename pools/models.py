@@ -4,36 +4,16 @@ from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
-from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
+from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
-from pools.condor.expressions import ATTRIBUTE_NAME
-from pools.condor.redaction import is_secret
 from pools.condor.sources import Location
+from pools.validators import validate_attribute_names, validate_collector, validate_name
 from pools.values import LABEL_LENGTH
 
 MAX_SAMPLE_JOBS = 1_000_000
-
-_HOST = r"(?:[\w.-]+|\[[0-9a-fA-F:]+\])(?::\d{1,5})?(?:\?sock=[\w.-]+)?"
-validate_collector = RegexValidator(
-    rf"\A{_HOST}(?:[ ,]+{_HOST})*\Z", "Give the collector as HOST or HOST:PORT.", flags=re.ASCII
-)
-
-validate_name = RegexValidator(r"\A[^/\x00-\x1f]+\Z", "A name cannot hold a slash or a line break.")
-
-
-def split_names(names: str) -> list[str]:
-    return [name for name in re.split(r"[\s,;]+", names) if name]
-
-
-def validate_attribute_names(names: str) -> None:
-    for name in split_names(names):
-        if not ATTRIBUTE_NAME.fullmatch(name):
-            raise ValidationError(f"“{name}” is not an attribute name.")
-        if is_secret(name):
-            raise ValidationError(f"{name} may hold secrets, so the portal never reads it.")
 
 
 class Polled(models.Model):
@@ -198,9 +178,7 @@ class Answers(models.Model):
 
 
 def answers_field() -> "models.ForeignKey[Answers, Answers]":
-    return models.ForeignKey(
-        Answers, models.DO_NOTHING, related_name="+", db_constraint=False, db_index=False
-    )
+    return models.ForeignKey(Answers, models.DO_NOTHING, related_name="+", db_constraint=False)
 
 
 class Capacity(models.Model):

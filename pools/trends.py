@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from itertools import pairwise
+from statistics import median_low
 from typing import Any
 
 from django.conf import settings
@@ -33,6 +35,10 @@ SPANS = {
 DEFAULT_SPAN = "24h"
 
 Point = tuple[datetime, dict[str, Any]]
+
+
+def span_named(name: str | None) -> Span:
+    return SPANS.get(name or "", SPANS[DEFAULT_SPAN])
 
 
 def record(pool: Pool, series: str, at: datetime, figures: Mapping[str, Any]) -> None:
@@ -67,6 +73,10 @@ def points(pool: Pool, series: str, span: Span) -> list[Point]:
 
 
 def with_gaps(found: list[Point], longest_silence: timedelta) -> list[Point]:
+    # Points are as far apart as the statistics task's interval, which operators can change.
+    if len(found) > 3:
+        usual = median_low(later[0] - earlier[0] for earlier, later in pairwise(found))
+        longest_silence = max(longest_silence, 1.9 * usual)
     result: list[Point] = []
     for at, figures in found:
         if result and at - result[-1][0] > longest_silence:

@@ -1,15 +1,15 @@
 """Ad values as column values. Whatever has the wrong type or an absurd size is unknown."""
 
+import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import lru_cache
 
-from pools.condor.plan import Value, Values
+from pools.condor.plan import Value, Values, is_placeholder
 
 LABEL_LENGTH = 255
+_HOST_NAME = re.compile(r"\w[\w.:-]{0,254}", re.ASCII)
 MAX_INT = 2**31 - 1
-MAX_BIGINT = 2**63 - 1
-_PLACEHOLDERS = {"", "unknown", "undefined", "none"}
 
 
 def number(value: Value, at_most: float = 1e15) -> float | None:
@@ -45,10 +45,6 @@ def moment(unix_time: int | None) -> datetime | None:
     return datetime.fromtimestamp(unix_time, UTC) if unix_time else None
 
 
-def is_placeholder(value: str) -> bool:
-    return value.strip().lower() in _PLACEHOLDERS or "$$(" in value
-
-
 def first_label(values: Values, names: Iterable[str]) -> str | None:
     for name in names:
         value = values.get(name)
@@ -59,4 +55,5 @@ def first_label(values: Values, names: Iterable[str]) -> str | None:
 
 def host(slot_name: Value) -> str | None:
     """`slot1_2@glidein_7@Node.example` is on `node.example`."""
-    return text(slot_name.rpartition("@")[2].lower()) if type(slot_name) is str else None
+    name = slot_name.rpartition("@")[2].lower() if type(slot_name) is str else ""
+    return name if _HOST_NAME.fullmatch(name) else None

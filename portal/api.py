@@ -1,14 +1,12 @@
-from typing import Any
-
-from django.core import exceptions
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import mixins, routers, viewsets
 from rest_framework.decorators import action
-from rest_framework.exceptions import PermissionDenied, ValidationError
+from rest_framework.exceptions import PermissionDenied
 from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+import checklists.api
 import jobs.api
 import pools.api
 from pools import selection
@@ -19,6 +17,7 @@ from portal import overview, serializers
 from portal.cycle import POOL_SERIES
 from portal.search import search
 from portal.uploads import import_uploads
+from web.api import paged
 
 
 class PoolViewSet(viewsets.GenericViewSet[Pool]):
@@ -64,9 +63,7 @@ class SearchViewSet(viewsets.GenericViewSet[Pool]):
 
     @extend_schema(parameters=[selection.POOL_PARAMETER, OpenApiParameter("q", required=True)])
     def list(self, request: Request) -> Response:
-        hits: Any = search(selection.for_api(request), request.query_params.get("q", ""))
-        page = self.paginate_queryset(hits)
-        return self.get_paginated_response(self.get_serializer(page, many=True).data)
+        return paged(self, search(selection.for_api(request), request.query_params.get("q", "")))
 
 
 class DumpViewSet(mixins.ListModelMixin, viewsets.GenericViewSet[Dump]):
@@ -85,12 +82,7 @@ class DumpViewSet(mixins.ListModelMixin, viewsets.GenericViewSet[Dump]):
             raise PermissionDenied("Only staff can upload dumps.")
         upload = serializers.UploadSerializer(data=request.data)
         upload.is_valid(raise_exception=True)
-        try:
-            _, results = import_uploads(
-                upload.validated_data["pool"], upload.validated_data["files"]
-            )
-        except exceptions.ValidationError as error:
-            raise ValidationError(error.messages) from None
+        _, results = import_uploads(upload.validated_data["pool"], upload.validated_data["files"])
         return Response(serializers.ImportedSerializer(results, many=True).data, status=201)
 
 
@@ -105,6 +97,8 @@ router.register("sites", jobs.api.SiteViewSet, "api-site")
 router.register("gaps", jobs.api.GapViewSet, "api-gap")
 router.register("machines", pools.api.MachineViewSet, "api-machine")
 router.register("slots", pools.api.SlotViewSet, "api-slot")
+router.register("checklists", checklists.api.ChecklistViewSet, "api-checklist")
+router.register("coverage", checklists.api.CoverageViewSet, "api-coverage")
 router.register("questions", pools.api.QuestionViewSet, "api-question")
 router.register("search", SearchViewSet, "api-search")
 router.register("dumps", DumpViewSet, "api-dump")

@@ -3,6 +3,7 @@
 from django.db import connection
 from django.utils import timezone
 
+from checklists.recording import record_coverage
 from jobs import figures, retention
 from jobs.sync import sync_schedd
 from pools import questions, trends
@@ -56,6 +57,7 @@ def poll_schedd(schedd: Schedd, full: bool = False, wait: bool = False) -> None:
 def compute_statistics(pool: Pool) -> None:
     if not pool.is_dump and (totals := figures.trend_figures(pool)):
         trends.record(pool, POOL_SERIES, pool.now, totals)
+    record_coverage(pool)
     if connection.vendor == "sqlite":
         with connection.cursor() as cursor:
             cursor.execute("ANALYZE jobs_job")  # PostgreSQL does this by itself

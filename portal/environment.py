@@ -1,11 +1,15 @@
 """Reads settings from the environment, and says which one is wrong."""
 
+import logging
 import os
+import re
 import secrets
 import tempfile
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from zoneinfo import available_timezones
 
 import environ
 import platformdirs
@@ -17,6 +21,33 @@ def positive(name: str, default: int) -> int:
     if not value.isdecimal() or not 0 < int(value) < 100_000:
         raise ImproperlyConfigured(f"{name} is “{value}”; give a whole number such as {default}.")
     return int(value)
+
+
+def one_of(name: str, default: str, is_valid: Callable[[str], bool]) -> str:
+    value = os.environ.get(name) or default
+    if not is_valid(value):
+        raise ImproperlyConfigured(f"{name} is “{value}”; give a value such as {default}.")
+    return value
+
+
+def time_zone() -> str:
+    return one_of(
+        "PORTAL_TIME_ZONE", "UTC", lambda zone: zone == "UTC" or zone in available_timezones()
+    )
+
+
+def log_level() -> str:
+    levels = logging.getLevelNamesMapping()
+    return one_of("PORTAL_LOG_LEVEL", "WARNING", lambda level: level.upper() in levels).upper()
+
+
+def public_url() -> str:
+    url = os.environ.get("PORTAL_URL", "").rstrip("/")
+    if url and not re.fullmatch(r"https?://[^/\s]+", url):
+        raise ImproperlyConfigured(
+            f"PORTAL_URL is “{url}”; give one like https://portal.example.org."
+        )
+    return url
 
 
 def data_directory() -> Path:

@@ -10,6 +10,7 @@ from django.core.management import call_command
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
+from checklists.files import add_shipped_checklists
 from pools.condor import operations
 from pools.condor.child import Reader
 from pools.condor.sources import DumpedPool
@@ -32,6 +33,7 @@ def add_defaults() -> None:
     """After every migration. Nothing that an operator has edited is touched."""
     access.set_up_roles()
     schedule.add_default_tasks()
+    add_shipped_checklists()
 
 
 def create_first_admin() -> str | None:

@@ -1,5 +1,6 @@
 """Gathers what the apps want to know about a pool's ads."""
 
+from checklists import plan as checklists
 from jobs.sync import JOB_PREFIXES, job_attributes
 from pools.collector import slot_attributes
 from pools.condor.plan import Plan, Survey
@@ -8,6 +9,11 @@ from pools.models import Pool
 
 def plan_for(pool: Pool) -> Plan:
     return Plan(
-        jobs=Survey(attributes=job_attributes(pool), prefixes=JOB_PREFIXES),
+        jobs=Survey(
+            attributes=job_attributes(pool),
+            prefixes=JOB_PREFIXES,
+            expressions=checklists.expressions(),
+            checks=checklists.checks(),
+        ),
         slots=Survey(attributes=slot_attributes(pool)),
     )

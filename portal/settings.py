@@ -13,7 +13,7 @@ from portal import environment
 django_stubs_ext.monkeypatch()
 
 PORTAL_DATA_DIR = environment.data_directory()
-PORTAL_URL = os.environ.get("PORTAL_URL", "").rstrip("/")
+PORTAL_URL = environment.public_url()
 PORTAL_KEEP_FINISHED_DAYS = environment.positive("PORTAL_KEEP_FINISHED_DAYS", 30)
 PORTAL_KEEP_TREND_DAYS = environment.positive("PORTAL_KEEP_TREND_DAYS", 400)
 PORTAL_MAX_DUMP_MB = environment.positive("PORTAL_MAX_DUMP_MB", 256)
@@ -24,7 +24,7 @@ DEBUG = False
 SECRET_KEY = environment.secret_key()
 DATABASES = {"default": environment.database()}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
-TIME_ZONE = os.environ.get("PORTAL_TIME_ZONE", "UTC")
+TIME_ZONE = environment.time_zone()
 USE_I18N = False
 ROOT_URLCONF = "portal.urls"
 
@@ -38,6 +38,7 @@ if PORTAL_URL.startswith("https://"):
 
 INSTALLED_APPS = [
     "portal",
+    "checklists",
     "jobs",
     "pools",
     "web",
@@ -56,9 +57,11 @@ INSTALLED_APPS = [
     "drf_spectacular_sidecar",
     "knox",
     "rest_framework",
+    "simple_history",
 ]
 
 MIDDLEWARE = [
+    "portal.health.answer_probes",
     "django.middleware.security.SecurityMiddleware",
     "django.middleware.gzip.GZipMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
@@ -69,6 +72,7 @@ MIDDLEWARE = [
     "portal.access.RoleRequiredMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "simple_history.middleware.HistoryRequestMiddleware",
     "axes.middleware.AxesMiddleware",
 ]
 
@@ -128,6 +132,7 @@ REST_FRAMEWORK = {
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
     "DEFAULT_PAGINATION_CLASS": "web.paging.ApiPaging",
+    "EXCEPTION_HANDLER": "web.api.handle_exception",
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
 }
 SPECTACULAR_SETTINGS = {
@@ -158,7 +163,7 @@ JAZZMIN_SETTINGS = {
     "custom_css": "web/admin.css",
     "changeform_format": "single",
     "topmenu_links": [{"name": "Back to the portal", "url": "overview"}],
-    "order_with_respect_to": ["pools", "jobs", "auth", "portal"],
+    "order_with_respect_to": ["checklists", "pools", "jobs", "auth", "portal"],
     "hide_models": ["django_celery_beat.solarschedule", "django_celery_beat.clockedschedule"],
 }
 JAZZMIN_UI_TWEAKS = {"default_theme_mode": "auto"}
@@ -170,7 +175,7 @@ LOGGING = {
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {
         "handlers": ["stderr"],
-        "level": os.environ.get("PORTAL_LOG_LEVEL", "WARNING").upper(),
+        "level": environment.log_level(),
     },
     "loggers": {"django": {"level": "ERROR"}, "axes": {"level": "ERROR"}},
 }

@@ -15,11 +15,11 @@ password_change = auth.PasswordChangeView.as_view(
 
 urlpatterns = [
     path("", views.Overview.as_view(), name="overview"),
+    path("coverage/", include("checklists.urls")),
     path("", include("jobs.urls")),
     path("", include("pools.urls")),
     path("search/", views.Search.as_view(), name="search"),
     path("upload/", views.upload, name="upload"),
-    path("healthz", views.healthz, name="healthz"),
     path(
         "accounts/login/", auth.LoginView.as_view(template_name="portal/login.html"), name="login"
     ),

@@ -4,7 +4,6 @@ from typing import Any
 from django import forms
 from django.conf import settings
 from django.contrib import messages
-from django.contrib.auth.decorators import login_not_required
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -25,7 +24,7 @@ class Overview(PoolPage):
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         pool = self.pool
-        span = trends.SPANS.get(self.request.GET.get("span", ""), trends.SPANS[trends.DEFAULT_SPAN])
+        span = trends.span_named(self.request.GET.get("span"))
         gaps = HistoryGap.objects.filter(
             schedd__pool=pool, found_at__gt=pool.now - timedelta(days=3)
         )
@@ -104,8 +103,3 @@ def tokens(request: HttpRequest) -> HttpResponse:
         form, new_token = TokenForm(), ApiToken.issue(request.user, **form.cleaned_data)
     context = {"form": form, "tokens": own, "new_token": new_token}
     return render(request, "portal/tokens.html", context | {"pool": selection.for_page(request)})
-
-
-@login_not_required
-def healthz(request: HttpRequest) -> HttpResponse:
-    return HttpResponse("ok\n", content_type="text/plain")

@@ -99,6 +99,13 @@ def condor(shared_condor):
 
 
 @pytest.fixture
+def own_condor():
+    """For a test that leaves a pool unfit for others."""
+    with CondorPool() as pool:
+        yield pool
+
+
+@pytest.fixture
 def watched(db, condor):
     return first_run.watch(condor.collector, "real")
 

@@ -15,7 +15,7 @@ import orjson
 
 from pools.condor.expressions import references, runaways
 from pools.condor.plan import JobKey, Value
-from pools.condor.redaction import is_secret, mask
+from pools.condor.redaction import is_secret, mask, mask_expression
 
 MAX_TEXT = 20_000
 MAX_ID = 2**31 - 1
@@ -128,9 +128,9 @@ class Ad:
 
     def _source(self, name: str) -> str:
         if name in self.shape.runaways:
-            return mask(self.shape.expressions[name])
+            return mask_expression(self.shape.expressions[name])
         if name in self.shape.expressions:
-            return mask(repr(self.classad.lookup(name)))
+            return mask_expression(repr(self.classad.lookup(name)))
         # The library would print 0.5 as 5.000000000000000E-01, and é in octal.
         value = self._literals[name]
         if type(value) is str:
@@ -168,7 +168,7 @@ class Ad:
             )
             return ",".join(str(item) for item in items if item is not None)[:MAX_TEXT]
         if isinstance(result, classad2.ClassAd):
-            return mask(repr(result))[:MAX_TEXT]
+            return mask_expression(repr(result))[:MAX_TEXT]
         return None
 
 

@@ -22,11 +22,19 @@ def these_jobs(keys: Iterable[JobKey]) -> str:
     return f"ClusterId >= {runs[0][0]} && ClusterId <= {runs[-1][0]} && {_search(runs)}"
 
 
+def between(first: JobKey, last: JobKey) -> str:
+    return (
+        f"(ClusterId > {first[0]} || ClusterId == {first[0]} && ProcId >= {first[1]}) && "
+        f"(ClusterId < {last[0]} || ClusterId == {last[0]} && ProcId <= {last[1]})"
+    )
+
+
 def this_job(key: JobKey) -> str:
     cluster, proc, global_id = key
-    return (
-        f"ClusterId == {cluster} && ProcId == {proc} && GlobalJobId =?= {classad2.quote(global_id)}"
-    )
+    same_id = f"ClusterId == {cluster} && ProcId == {proc}"
+    if global_id.endswith(f"#{cluster}.{proc}"):  # one that we made up, for want of its own
+        return same_id
+    return f"{same_id} && GlobalJobId =?= {classad2.quote(global_id)}"
 
 
 def parts(jobs: int, at_most: int) -> list[str]:

@@ -38,6 +38,7 @@ class Record(NamedTuple):
     key: JobKey | None
     stamp: int
     time: int  # when the ad was printed, as near as it says
+    has_server_time: bool
     text: str
 
 
@@ -88,23 +89,24 @@ def records(path: Path) -> Iterator[Record]:
 def _record(ad: Ad, written: WrittenAd, file_name: str) -> Record:
     text = "[" + ";".join(f"'{name}'={value}" for name, value in ad.source_text().items()) + "]"
     time = _time(ad, "servertime") or max(_time(ad, name) for name in _TIMES)
+    exact = bool(_time(ad, "servertime"))
     my_type = str(ad.value("mytype") or "").lower()
 
     if my_type == "machine" or (not my_type and "name" in ad and "state" in ad):
         if not ad.value("name"):
             raise DumpError(written.line, "this slot has no Name; is the file cut off?")
-        return Record("slot", str(ad.value("name")), None, 0, time, text)
-    if my_type not in ("", "job", "cluster"):
-        return Record("other", "", None, 0, time, text)
+        return Record("slot", str(ad.value("name")), None, 0, time, exact, text)
+    if my_type not in ("", "job", "cluster") and not ("procid" in ad and "jobstatus" in ad):
+        return Record("other", "", None, 0, time, exact, text)
 
     global_id = str(ad.value("globaljobid") or "")
     schedd = global_id.partition("#")[0] if "#" in global_id else ""
     schedd = (schedd or written.schedd or file_name)[:255]
     if key := ad.job_key(schedd):
         kind: Kind = "finished" if stamp_status(ad.stamp()) in _ENDED else "queued"
-        return Record(kind, schedd, key, ad.stamp(), time, text)
+        return Record(kind, schedd, key, ad.stamp(), time, exact, text)
     if "clusterid" in ad and "jobmaterializenextprocid" in ad:
-        return Record("factory", schedd, None, 0, time, text)
+        return Record("factory", schedd, None, 0, time, exact, text)
     raise DumpError(
         written.line,
         "this ad is neither a job (ClusterId and ProcId) nor a daemon's (MyType). "

@@ -10,6 +10,20 @@ from pools.condor.dump_import import Record, records
 from pools.condor.plan import Index, JobKey
 from pools.condor.sources import DumpedPool, Location
 
+ONE_MOMENT_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class Part:
+    """One file's slots, or its jobs in one schedd's queue."""
+
+    file_name: str
+    records: list[Record]
+
+    @property
+    def server_time(self) -> int:
+        return max(record.time * record.has_server_time for record in self.records)
+
 
 @dataclass
 class DumpedSchedd:
@@ -51,29 +65,24 @@ class DumpedSchedd:
 
 
 class DumpSource:
-    """Files add up, but a file's queue and slots replace those of an earlier file of its name."""
-
     def __init__(self, origin: DumpedPool) -> None:
         self._schedds: dict[str, DumpedSchedd] = defaultdict(DumpedSchedd)
-        queues: dict[tuple[str, str], list[Record]] = {}
-        slot_files: dict[str, list[Record]] = {}
+        queues: dict[str, list[Part]] = defaultdict(list)
+        slots: list[Part] = []
         for file_name, path in origin.files:
-            own_queues: dict[tuple[str, str], list[Record]] = defaultdict(list)
-            own_slots = []
+            own: dict[str | None, list[Record]] = defaultdict(list)
             for record in records(path):
                 if record.kind == "finished":
                     self._schedds[record.name].add(record)
-                elif record.kind == "slot":
-                    own_slots.append(record)
                 elif record.kind != "other":
-                    own_queues[file_name, record.name].append(record)
-            queues |= own_queues
-            if own_slots:
-                slot_files[file_name] = own_slots
-        for queue in queues.values():
-            for record in queue:
-                self._schedds[record.name].add(record)
-        self._slots = _newest_slots(list(slot_files.values()))
+                    own[None if record.kind == "slot" else record.name].append(record)
+            for schedd, found in own.items():
+                (slots if schedd is None else queues[schedd]).append(Part(file_name, found))
+        for schedd, parts in queues.items():
+            for part in _one_moment(_newest_of_each_name(parts)):
+                for record in part.records:
+                    self._schedds[schedd].add(record)
+        self._slots = _newest_slots(_newest_of_each_name(slots))
 
     def schedds(self) -> list[Location]:
         return [Location(name) for name in self._schedds]
@@ -85,12 +94,25 @@ class DumpSource:
         return self._schedds[location.name]
 
 
-def _newest_slots(files: list[list[Record]]) -> list[Record]:
+def _newest_of_each_name(parts: list[Part]) -> list[Part]:
+    """Oldest first. Between files that do not say when they were printed, the later import wins."""
+    return list(
+        {part.file_name: part for part in sorted(parts, key=lambda p: p.server_time)}.values()
+    )
+
+
+def _one_moment(parts: list[Part]) -> list[Part]:
+    """Files printed together may each hold some of a queue; older ones show one that is gone."""
+    newest = max(part.server_time for part in parts)
+    return [p for p in parts if not p.server_time or newest - p.server_time <= ONE_MOMENT_SECONDS]
+
+
+def _newest_slots(parts: list[Part]) -> list[Record]:
     """Each name's slots from the newest file that has it; one file may use a name twice."""
     by_name: dict[str, list[Record]] = {}
-    for slots in sorted(files, key=lambda slots: max(slot.time for slot in slots)):
+    for part in sorted(parts, key=lambda part: max(slot.time for slot in part.records)):
         own = defaultdict(list)
-        for slot in slots:
+        for slot in part.records:
             own[slot.name].append(slot)
         by_name |= own
     return [slot for slots in by_name.values() for slot in slots]

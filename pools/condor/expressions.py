@@ -24,9 +24,15 @@ def references(expression: str) -> list[str]:
 
 def parses(expression: str) -> bool:
     try:
-        return len(classad2.ClassAd(f"[ it = ({expression}\n) ]")) == 1
+        forms = f"[ it = {expression}\n ]", f"[ it = ({expression}\n) ]"
+        return all(len(classad2.ClassAd(form)) == 1 for form in forms)
     except (classad2.ClassAdException, ValueError):
         return False
+
+
+def all_of(*conditions: str) -> str:
+    """Blank conditions are left out."""
+    return " && ".join(f"({text}\n)" for text in conditions if text.strip()) or "true"
 
 
 def runaways(texts: dict[str, str]) -> frozenset[str]:

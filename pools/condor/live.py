@@ -94,8 +94,11 @@ class LiveSchedd:
         if len(keys) == 1:
             yield from self._history(constraints.this_job(keys[0]), projection, 1, until)
             return
-        for part in constraints.parts(len(keys), ADS_PER_QUERY):
-            yield from _draining(self._history(part, projection, 2 * ADS_PER_QUERY, until))
+        ordered = sorted(keys)
+        for start in range(0, len(ordered), ADS_PER_QUERY):
+            part = ordered[start : start + ADS_PER_QUERY]
+            span = constraints.between(part[0], part[-1])
+            yield from _draining(self._history(span, projection, 2 * ADS_PER_QUERY, until))
 
     def history_limit(self) -> int | None:
         with suppress(htcondor2.HTCondorException, KeyError, ValueError):

@@ -1,6 +1,7 @@
 """The work that a `child.Reader` can be asked to do. Arguments and results are plain values."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import TypeVar
 
@@ -14,6 +15,7 @@ from pools.condor.surveying import Surveyor
 BATCH = 2_500
 T = TypeVar("T")
 
+ClassAds = Iterable[classad2.ClassAd]
 JobBatch = dict[JobKey, Reading]
 
 
@@ -69,7 +71,11 @@ def queued_jobs(
     """Read the survey's attributes and `also`; or whole ads, if `also` is None."""
     surveyor = Surveyor(survey)
     for jobs in parts:
-        classads = source.schedd(schedd).queued(jobs, _projection(surveyor, also))
+
+        def fetch(some: Sequence[JobKey], projection: list[str], jobs: Index = jobs) -> ClassAds:
+            return source.schedd(schedd).queued({key: jobs[key] for key in some}, projection)
+
+        classads = _salvaging(fetch, sorted(jobs), _projections(surveyor, also))
         yield from _read_jobs(classads, schedd, jobs, surveyor)
 
 
@@ -82,8 +88,21 @@ def finished_jobs(
     also: Sequence[str] | None,
 ) -> Iterator[JobBatch]:
     surveyor = Surveyor(survey)
-    classads = source.schedd(schedd).finished(keys, until, _projection(surveyor, also))
+
+    def fetch(some: Sequence[JobKey], projection: list[str]) -> ClassAds:
+        return source.schedd(schedd).finished(some, until, projection)
+
+    classads = _salvaging(fetch, sorted(keys), _projections(surveyor, also))
     return _read_jobs(classads, schedd, keys, surveyor)
+
+
+def count_answers(source: Source, schedd: Location, survey: Survey, finished: bool) -> Counter[str]:
+    """Put a survey to the whole queue, and perhaps the history, without storing anything."""
+    jobs = source.schedd(schedd)
+    batches = queued_jobs(source, schedd, [jobs.queue_index()], survey, ())
+    if finished and (history := list(jobs.history_index(None))):
+        batches = chain(batches, finished_jobs(source, schedd, history, None, survey, ()))
+    return Counter(reading.answers for batch in batches for reading in batch.values())
 
 
 def whole_ad(source: Source, schedd: Location, key: JobKey) -> dict[str, str]:
@@ -95,8 +114,32 @@ def whole_ad(source: Source, schedd: Location, key: JobKey) -> dict[str, str]:
     raise CondorError("The schedd no longer has this job, in its queue or in reach of its history.")
 
 
-def _projection(surveyor: Surveyor, also: Sequence[str] | None) -> list[str]:
-    return [] if also is None else surveyor.projection([*INDEX_ATTRIBUTES, *also])
+def _projections(surveyor: Surveyor, also: Sequence[str] | None) -> list[list[str]]:
+    """What to ask for, and what to settle for."""
+    named = surveyor.projection([*INDEX_ATTRIBUTES, *(also or ())])
+    return [*([[]] if also is None else []), named, INDEX_ATTRIBUTES]
+
+
+def _salvaging(
+    fetch: Callable[[Sequence[JobKey], list[str]], ClassAds],
+    keys: Sequence[JobKey],
+    projections: list[list[str]],
+) -> Iterator[classad2.ClassAd]:
+    """One value that cannot be sent, such as a list nested 600 deep, fails a whole query.
+
+    So halve the query until that job is alone, and ask it for less.
+    """
+    try:
+        yield from fetch(keys, projections[0])
+    except CondorError:
+        if len(projections) == 1:
+            raise
+        if len(keys) == 1:
+            yield from _salvaging(fetch, keys, projections[1:])
+            return
+        list(fetch(keys[:1], projections[-1]))  # raises if the schedd itself is at fault
+        yield from _salvaging(fetch, keys[: len(keys) // 2], projections)
+        yield from _salvaging(fetch, keys[len(keys) // 2 :], projections)
 
 
 def _read_jobs(

@@ -17,6 +17,43 @@ JobKey = tuple[int, int, str]
 Index = dict[JobKey, int]
 
 
+def is_placeholder(value: str) -> bool:
+    """What producers write when they have no value, and templates that were never filled in."""
+    return value.strip().lower() in ("", "unknown", "undefined", "none") or "$$(" in value
+
+
+def digest(definition: object) -> str:
+    return hashlib.sha256(orjson.dumps(definition, option=orjson.OPT_SORT_KEYS)).hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class Rule:
+    """What a valid value is like; for a list, each of its items."""
+
+    type: str = "any"
+    allowed: tuple[str, ...] = ()  # in lower case
+    pattern: str = ""
+    minimum: float | None = None
+    maximum: float | None = None
+    above_minimum: bool = False
+
+
+@dataclass(frozen=True)
+class Check:
+    """Answers with a verdict under `key`, and with the name and the value that decided it.
+
+    The key follows from the definition, so answers to an older definition never pass for new.
+    """
+
+    names: tuple[str, ...]
+    applies: str = "true"
+    rule: Rule = Rule()
+
+    @property
+    def key(self) -> str:
+        return "c" + digest(self)[:9]
+
+
 @dataclass(frozen=True)
 class Survey:
     """The questions for one kind of ad."""
@@ -24,10 +61,14 @@ class Survey:
     attributes: tuple[str, ...] = ()
     prefixes: tuple[str, ...] = ()
     expressions: dict[str, str] = field(default_factory=dict)
+    checks: tuple[Check, ...] = ()
+    # Jobs with the same answers share a row, so values that differ cost space for as long as they
+    # are kept.
+    keep_valid_values: bool = True
 
     @property
     def digest(self) -> str:
-        return hashlib.sha256(orjson.dumps(self, option=orjson.OPT_SORT_KEYS)).hexdigest()[:16]
+        return digest(self)
 
 
 @dataclass(frozen=True)
@@ -47,4 +88,4 @@ class Reading(NamedTuple):
     """
 
     values: Values
-    answers: str  # the expressions' results as JSON, which many ads share
+    answers: str  # the results of expressions and checks as JSON, which many ads share

@@ -8,7 +8,7 @@ _CREDENTIAL = r"passw(?:or)?d|passphrase|secret|cookie|(?:api|access|private|ses
 
 _SECRET_NAME = re.compile(
     rf"""claim_?id | ^capability$ | ^transfer(?:key|socket)$ | ^_condor_priv | sessioninfo
-       | (?:^|_|orig)env$ | environment$ | credentials?$ | (?:^|_)(?:pass|pwd)$
+       | env$ | environment$ | credentials?$ | (?:^|_)(?:pass|pwd)$
        | token(?!subject|issuer|groups|scopes) | {_CREDENTIAL}""",
     re.VERBOSE | re.IGNORECASE,
 )
@@ -16,18 +16,23 @@ _SECRET_NAME = re.compile(
 # Group 1 of each pattern stays. No match takes in a lone quote or backslash, so an expression's
 # text still parses after masking. Repeats are bounded because the text is anyone's.
 _WORD = r"""[^\s"'\\]"""
+_QUOTE = r"""(?:'|\\")?"""
 _SECRET_TEXT = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
         r"()eyJ[\w-]{8,400}\.[\w-]{8,}\.[\w-]*",  # a JSON web token
         rf"(>#\d+#\d+#)(?:\[[^\]]{{0,400}}\])?{_WORD}+",  # a claim id
         r"""(://[^\s"'\\/:@]{1,100}:)[^\s"'\\/@]{1,200}(?=@)""",  # a password in a URL
-        rf"""((?:token|signature|credential|authz|{_CREDENTIAL})\w{{0,20}}=(?:'|\\")?)[^\s"'\\&,]+""",
-        rf"""((?:-(?:token|{_CREDENTIAL})|\bbearer)\ (?:'|\\")?)(?![-=]){_WORD}+""",
+        r"""(https?://)[^\s"'\\/:@]{1,200}(?=@)""",  # a token in place of a user
+        rf"""((?:token|{_CREDENTIAL})\w{{0,20}}(?:\\?"|'): ?(?:\\?"|'))[^"'\\]+""",  # in JSON
+        rf"((?:\bpass(?==)|token|signature|credential|authz|{_CREDENTIAL})\w{{0,20}}={_QUOTE})"
+        r"""[^\s"'\\&,]+""",
+        rf"((?:(?<![\w-])--?(?:\w{{1,20}}-)?(?:token|{_CREDENTIAL})|\bbearer) {_QUOTE})"
+        rf"(?![-=]){_WORD}+",
     )
 ]
-_MARKS = ("eyJ", ">#", "://")
-_NESTED_ATTRIBUTE = re.compile(r'(?<=[\[;] )(\w+) = "(?:[^"\\]|\\.)*"')
+_MARKS = ("eyJ", ">#", "://", '":')
+_NESTED_ATTRIBUTE = re.compile(r"(?<=[\[;] )(\w+) = ")
 
 
 def is_secret(name: str) -> bool:
@@ -35,11 +40,14 @@ def is_secret(name: str) -> bool:
 
 
 def mask(text: str) -> str:
-    """Hide credentials inside a string, or inside the text of an expression."""
+    """Hide credentials inside a string."""
     if "=" not in text and " " not in text and not any(map(text.__contains__, _MARKS)):
         return text  # most values, and a poll looks at millions
     for pattern in _SECRET_TEXT:
         text = pattern.sub(rf"\g<1>{MASK}", text)
-    return _NESTED_ATTRIBUTE.sub(
-        lambda found: f'{found[1]} = "{MASK}"' if is_secret(found[1]) else found[0], text
-    )
+    return text
+
+
+def mask_expression(text: str) -> str:
+    """One that holds an ad with a secret attribute is hidden whole."""
+    return f'"{MASK}"' if any(map(is_secret, _NESTED_ATTRIBUTE.findall(text))) else mask(text)

@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -6,6 +7,7 @@ from django.core.management.base import BaseCommand, CommandError
 from pools.condor.sources import CondorError
 from pools.models import Pool
 from portal import first_run
+from web.files import read_text
 
 
 class PortalCommand(BaseCommand):
@@ -24,6 +26,13 @@ class PortalCommand(BaseCommand):
 
     def note(self, message: str) -> None:
         self.stderr.write(message, style_func=str)
+
+    def read_text(self, path: Path, max_bytes: int) -> str:
+        try:
+            with path.open("rb") as file:
+                return read_text(file, path, max_bytes)
+        except OSError as error:
+            raise CommandError(f"{path}: {error.strerror}.") from None
 
     def check_poll(self, pool: Pool) -> None:
         """One stale schedd among others is logged and shown, but is no failure of the command."""

@@ -108,6 +108,7 @@ class CondorPool:
         return int(ids.partition(".")[0])
 
     def queue(self, *attributes, schedd=AP1, where="true"):
+        attributes += "ClusterId", "ProcId"  # or it takes different jobs for one
         return self._ads("condor_q", attributes, "-all", "-name", schedd, "-constraint", where)
 
     def history(self, *attributes, schedd=AP1, where="true"):

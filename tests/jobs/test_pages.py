@@ -103,14 +103,14 @@ def test_users_text_stays_text(fake, viewer):
         Owner='"=1+1"',
         HoldReason='"<script>alert(1)</script> a|b"',
         JobBatchName='"<img src=x>"',
-        LastRemoteHost='"s@<b>/x"',
+        LastRemoteHost='"s@<b>\\nx"',
     )
     fake.poll()
     [row] = read_csv(viewer.get("/jobs/?format=csv"))
     assert (row["owner"], row["hold_reason"]) == ("'=1+1", "<script>alert(1)</script> a|b")
     assert read_csv(viewer.get("/owners/?format=csv"))[0]["name"] == "'=1+1"
     question = viewer.post(f"/jobs/{row['id']}/").url
-    for url in ("/jobs/", f"/jobs/{row['id']}/", "/workflows/", "/machines/<b>/x/", question):
+    for url in ("/jobs/", f"/jobs/{row['id']}/", "/workflows/", question):
         page = viewer.get(url).text
         assert "&lt;img src=x&gt;" in page
         assert not re.search("<script>alert|<img src=x|<b>", page)

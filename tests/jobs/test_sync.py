@@ -111,6 +111,7 @@ def test_a_poll_that_died_halfway_stores_each_job_once(fake, api, monkeypatch):
     assert (Job.objects.count(), api("schedds")["results"][0]["stale"]) == (2, True)
     fake.a.finished = answer
     fake.poll()
+    assert len(fake.a.read) == 5
     assert (Job.objects.count(), api("jobs")["count"], api("gaps")["count"]) == (5, 5, 0)
 
 
@@ -126,6 +127,44 @@ def test_without_history_the_queue_stays_fresh_and_outcomes_unknown(fake, api):
     fake.a.no_history = False
     fake.poll()
     assert (statuses(), api("jobs")["count"]) == ({job: "completed"}, 1)
+
+
+def test_a_job_keeps_its_site_when_its_pilot_has_gone(fake):
+    fake.add_slot("slot1@n.example", GLIDEIN_Site='"Campus"')
+    job = fake.a.submit(JobStatus=2, RemoteHost='"slot1@n.example"')
+    fake.poll()
+    fake.slot_ads.clear()
+    fake.a.finish(job)
+    fake.poll()
+    assert Job.objects.values_list("status", "site").get() == ("completed", "Campus")
+
+
+def test_editing_a_global_id_makes_no_second_job(fake, api):
+    job = fake.a.submit(QDate=1000)
+    fake.poll()
+    fake.a.queue[job]["GlobalJobId"] = '"edited"'
+    fake.poll()
+    assert (api("jobs")["count"], Job.objects.get().global_id, api("gaps")["count"]) == (
+        1,
+        "edited",
+        0,
+    )
+
+
+def test_a_job_that_ends_and_stays_in_the_queue_counts_as_ended_once(fake, api):
+    job = fake.a.submit(JobStatus=4, ExitCode=1, CompletionDate=int(time.time()))
+    fake.poll()
+    assert (api("pools/test")["failed_jobs"], api("pools/test")["queued_jobs"]) == (1, 1)
+    fake.a.finish(job, ExitCode=1)
+    fake.poll()
+    assert (api("pools/test")["failed_jobs"], api("pools/test")["queued_jobs"]) == (1, 0)
+
+
+def test_jobs_that_run_on_the_schedd_take_no_cores(fake, api):
+    for universe in (5, 7, 12, None):
+        fake.a.submit(JobStatus=2, JobUniverse=universe)
+    fake.poll()
+    assert (api("pools/test")["running_jobs"], api("pools/test")["running_cores"]) == (4, 2)
 
 
 def test_jobs_not_yet_materialised_are_counted_apart(fake, api):

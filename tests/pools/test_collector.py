@@ -31,6 +31,13 @@ def test_a_dynamic_slot_without_its_parent_offers_its_own_cores(fake, api):
     assert capacity(api) == (2, 13, 5, 8, 0)
 
 
+def test_a_backfill_slot_adds_no_cores(fake, api):
+    fake.add_slot("slot1@n", Cpus=16)
+    fake.add_slot("slot2@n", Cpus=16, BackfillSlot=True)
+    fake.poll()
+    assert capacity(api) == (1, 16, 0, 16, 0)
+
+
 def test_a_slot_of_unknown_size_has_unknown_cores(fake, api):
     fake.add_slot("slot1@n", Cpus="undefined")
     fake.poll()

@@ -41,6 +41,7 @@ def test_a_dump_is_a_pool_at_its_own_time(load, api):
     assert api("jobs", status="running")["results"][0]["run_seconds"] == 60
     pool = api("pools/dumped")
     assert (pool["running_jobs"], pool["finished_jobs"], pool["stale"]) == (1, 1, False)
+    assert api("jobs", ended_within_hours=24)["count"] == 1
     assert pool["polled_at"].startswith("2014-05-13")
 
 
@@ -78,6 +79,20 @@ def test_a_newer_file_of_one_name_replaces_its_queue_and_loses_no_job(load):
         2: "completed",
         3: "idle",
     }
+
+
+def test_of_two_snapshots_of_one_queue_the_newer_counts(load, api):
+    def snapshot(number, later):
+        return job(number, 2, f'GlobalJobId = "a#{number}.0#1"\n').replace(
+            str(TAKEN), str(TAKEN + later)
+        )
+
+    load(ten=snapshot(3, 3600), ten_more=snapshot(4, 3630))
+    load(nine=snapshot(1, 0), ten=snapshot(2, 0))
+    assert sorted(job["job_id"] for job in api("jobs", status="running")["results"]) == [
+        "3.0",
+        "4.0",
+    ]
 
 
 def test_one_bad_byte_costs_no_job(load):

@@ -17,6 +17,11 @@ def test_a_silence_is_a_gap(fake, api):
     assert [point["figures"].get("n") for point in points] == [50, 49, None, 10, 9]
 
 
+def test_a_slow_schedule_is_not_a_row_of_gaps(fake):
+    record(fake.pool, 50, 40, 30, 20, 10)
+    assert len(trends.points(fake.pool, "pool", trends.SPANS["1h"])) == 5
+
+
 def test_long_spans_have_fewer_points_and_no_false_gaps(fake):
     record(fake.pool, *range(300, 0, -2))
     figures = [figures for _, figures in trends.points(fake.pool, "pool", trends.SPANS["7d"])]

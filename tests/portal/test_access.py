@@ -98,6 +98,8 @@ def test_a_pools_token_is_kept_but_never_shown(admin, operator):
     for response in (admin.get(url), operator.get(url), admin.get("/api/v1/pools/")):
         assert response.status_code == 200
         assert TOKEN not in response.text
+    assert operator.get("/admin/pools/pool/?token__startswith=a").status_code == 400
+    assert operator.get("/admin/pools/schedd/?pool__token__startswith=a").status_code == 400
     assert "may hold secrets" in admin.post(url, form | {"workflow_attributes": "Environment"}).text
     admin.post(url, form | {"forget_token": "on"})
     assert Pool.objects.get().token == ""

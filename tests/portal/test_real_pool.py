@@ -92,6 +92,20 @@ def test_awkward_jobs_cost_nothing_and_leak_nothing(condor, watched, api, viewer
         condor.clear()
 
 
+def test_a_value_that_cannot_be_sent_costs_no_other_job(own_condor, api):
+    condor, pool = own_condor, first_run.watch(own_condor.collector)
+    nested = "{" * 600 + "1" + "}" * 600
+    condor.submit(NEVER_MATCHES, count=3)
+    condor.submit(NEVER_MATCHES, f"My.Unread = {nested}")
+    condor.submit(NEVER_MATCHES, f"My.MaxWallTimeMins = {nested}")
+    for queued in ("true", "false"):
+        cycle.run_cycle(pool)
+        jobs = api("jobs", queued=queued, sort="job_id")["results"]
+        assert [job["cores"] for job in jobs] == [1, 1, 1, 1, None]
+        condor.clear()
+    assert {job["status"] for job in jobs} == {"removed"}
+
+
 def test_a_frozen_schedd_goes_stale_and_the_other_carries_on(condor, watched, api):
     condor.submit(NEVER_MATCHES, count=3, schedd=AP2)
     cycle.run_cycle(watched)

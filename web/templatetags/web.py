@@ -95,18 +95,23 @@ def ago(context: Context, moment: datetime | None) -> str:
 
 @register.simple_tag(takes_context=True)
 def link(context: Context, view: str, /, *args: object, **filters: Any) -> str:
-    """The URL of a page of the current pool."""
+    """The URL of a page of the current pool. `carry` is a dictionary of more filters."""
     pool = {"pool": context["pool"].name} if context.get("pool") else {}
-    query = {name: value for name, value in (pool | filters).items() if value not in (None, "")}
+    carried = filters.pop("carry", None) or {}
+    query = {
+        name: value for name, value in (pool | carried | filters).items() if value not in (None, "")
+    }
     return reverse(view, args=args, query=query)
 
 
 @register.simple_tag(takes_context=True)
-def count_link(context: Context, value: int | None, view: str, /, **filters: Any) -> str:
+def count_link(
+    context: Context, value: int | None, view: str, /, *args: object, **filters: Any
+) -> str:
     """A count that links to its rows, if it has any."""
     if not value:
         return format_html('<span class="zero">{}</span>', count(value))
-    return format_html('<a href="{}">{}</a>', link(context, view, **filters), count(value))
+    return format_html('<a href="{}">{}</a>', link(context, view, *args, **filters), count(value))
 
 
 @register.simple_tag(takes_context=True)

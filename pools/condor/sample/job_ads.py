@@ -8,6 +8,7 @@ import classad2
 from pools.condor.sample.slot_ads import host_name, slot_name
 from pools.condor.sample.timetable import (
     COMPLETED,
+    DAY,
     HELD,
     IDLE,
     REMOVED,
@@ -53,6 +54,7 @@ def job_ad(timetable: Timetable, job: SampleJob, now: int) -> classad2.ClassAd:
         "QDate": job.submitted,
         "TransferInput": f"sandbox.tar.bz2,/data/batch_{job.cluster}/job_{job.seat.proc}.pkl",
     }
+    ad |= _rollouts(job, now)
     if status != IDLE:
         ran = min(now, job.stopped) - job.started
         ad |= _run_attributes(timetable, job, ran, running=status == RUNNING)
@@ -60,6 +62,13 @@ def job_ad(timetable: Timetable, job: SampleJob, now: int) -> classad2.ClassAd:
     if status in (HELD, REMOVED, COMPLETED):
         ad |= _outcome_attributes(job, status)
     return classad2.ClassAd(ad)
+
+
+def _rollouts(job: SampleJob, now: int) -> Attributes:
+    """One agent has begun to publish GlobalTag; the rollout starts over every four days."""
+    began = now - now % (4 * DAY)
+    upgraded = job.seat.workflow.schedd == 0 and job.submitted > began
+    return {"GlobalTag": "140X_mcRun3_2024_realistic_v26"} if upgraded else {}
 
 
 def _is_analysis(schedd: int) -> bool:
@@ -127,11 +136,11 @@ def _workflow_attributes(workflow: Workflow) -> Attributes:
         "Cmd": "/data/wmagent/submit.sh",
         "AcctGroup": "production",
         "AccountingGroup": "production.cmsprod",
-        "CMS_Type": "production",
+        "CMS_Type": "prod" if number == 4 else "production",
         "CMS_JobType": "Processing" if reads_data else "Production",
         "CMS_WMTool": "WMAgent",
         "CMS_SubmissionTool": "WMAgent",
-        "CMS_CampaignName": campaign,
+        **({} if workflow.schedd == 2 else {"CMS_CampaignName": campaign}),
         "CMS_extendedJobType": "RECO,MINIAOD" if reads_data else "GEN,SIM",
         "CMSGroups": group,
         "CMSSW_Versions": release,
@@ -161,6 +170,7 @@ def _run_attributes(timetable: Timetable, job: SampleJob, ran: int, running: boo
         "MATCH_EXP_JOB_GLIDEIN_CMSSite": timetable.site(seat.machine),
         "MachineAttrGLIDEIN_Gatekeeper0": "ce."
         + host_name(timetable, seat.machine).split(".", 1)[1],
+        "MachineAttrCMSSubSiteName0": _subsite(timetable, seat.machine),
         "RemoteUserCpu": round(cpu * 0.97, 0),
         "RemoteSysCpu": round(cpu * 0.03, 0),
         "ResidentSetSize_RAW": int(_memory_mb(workflow) * 1024 * (0.45 + 0.5 * job.chance(2))),
@@ -169,6 +179,14 @@ def _run_attributes(timetable: Timetable, job: SampleJob, ran: int, running: boo
     if not running:
         ad |= {"RemoteWallClockTime": float(ran), "LastRemoteWallClockTime": float(ran)}
     return ad
+
+
+def _subsite(timetable: Timetable, machine: int) -> object:
+    return (
+        ("Main", "HPC")[machine % 2]
+        if timetable.site(machine) == SITES[0]
+        else classad2.Value.Undefined
+    )
 
 
 def _chirp_attributes(job: SampleJob, ran: int, final: bool) -> Attributes:

@@ -1,3 +1,4 @@
+import os
 import socket
 from argparse import ArgumentParser
 from typing import Any
@@ -29,7 +30,9 @@ class Command(PortalCommand):
             collector = collector or first_run.configured_collector()
             first_run.watch(collector) if collector else sample.set_up_sample()
         address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-        self.stdout.write(f"Condor Portal is at {settings.PORTAL_URL or f'http://{address}'}/")
+        own_address = f"{socket.gethostname()}:{port}" if host in ("0.0.0.0", "::") else address  # noqa: S104
+        os.environ["PORTAL_URL"] = url = settings.PORTAL_URL or f"http://{own_address}"
+        self.stdout.write(f"Condor Portal is at {url}/")
         self.stdout.write(f"Pools: {', '.join(map(str, Pool.objects.all()))}")
         if password := first_run.create_first_admin():
             self.stdout.write(f"Sign in as {first_run.ADMIN_NAME} with password {password}")

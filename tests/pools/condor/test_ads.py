@@ -69,13 +69,18 @@ def test_ordinary_attributes_are_not_secret(name):
         f"--auth {JWT}",
         "run --password=hunter2 -v",
         "run --token hunter2 -v",
+        "PASS=hunter2",
+        r"{\"password\": \"hunter2\"}",
+        "https://hunter2@host.example/x",
         "https://user:hunter2@host.example/file",
         "https://host.example/f?X-Amz-Signature=hunter2&x=1",
         "<127.0.0.1:9618>#1700000000#12#[Encryption=YES;]hunter2",
     ],
 )
 def test_credentials_inside_values_are_masked(text):
-    job = ad(Args=f'"{text}"', Listed=f'{{"{text}"}}', Nested='[ClaimId = "hunter2"; Kept = 1]')
+    job = ad(
+        Args=f'"{text}"', Listed=f'{{"{text}"}}', Nested='[ClaimId = strcat("hunter2"); Kept = 1]'
+    )
     shown = job.source_text()
     assert "(hidden)" in job.value("args")
     assert "hunter2" not in str(shown)
@@ -84,7 +89,7 @@ def test_credentials_inside_values_are_masked(text):
 
 
 def test_masking_leaves_ordinary_text_alone():
-    text = "Error from slot1@node: see https://host.example/help?topic=memory (limit = 2048)"
+    text = "refresh-token test1: see https://host.example/help?topic=memory (limit = 2048)"
     assert mask(text) == text
 
 

@@ -1,0 +1,1 @@
+"""Attributes that jobs should carry, and how many really do."""

@@ -1,0 +1,151 @@
+"""Checklists to and from files and pasted tables. An import is all or nothing."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.db import models, transaction
+
+from checklists.models import Checklist, Entry, Shipment
+from checklists.pasted import read_tables
+from checklists.serializers import MAX_ENTRIES, ChecklistSerializer
+
+MAX_FILE_BYTES = 2**20
+SHIPPED = Path(__file__).with_name("shipped")
+
+
+@dataclass
+class Outcome:
+    checklist: Checklist
+    added: list[str] = field(default_factory=list)
+    changed: list[str] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        counts = (
+            f"{len(self.added)} added, {len(self.changed)} changed, {len(self.removed)} removed"
+        )
+        return f"{self.checklist.name}: {counts}"
+
+
+def may_import(user: Any) -> bool:
+    actions = "add", "change", "delete"
+    return bool(
+        user.has_perms([f"checklists.{a}_{m}" for a in actions for m in ("checklist", "entry")])
+    )
+
+
+def to_file(checklist: Checklist) -> str:
+    return json.dumps(ChecklistSerializer(checklist).data, indent=2, ensure_ascii=False) + "\n"
+
+
+def import_text(text: str, name: str = "", replace: bool = False) -> Outcome:
+    """A checklist's file, or Markdown with tables in it."""
+    if len(text) > MAX_FILE_BYTES:
+        raise ValidationError("A checklist can have 1 MB at most.")
+    if not text.lstrip().startswith("{"):
+        return import_tables(text, name)
+    try:
+        content = json.loads(text)
+    except json.JSONDecodeError as error:
+        raise ValidationError(f"Line {error.lineno}: invalid JSON ({error.msg}).") from None
+    except (RecursionError, ValueError):
+        raise ValidationError("A value is too large or nested too deeply.") from None
+    return import_content(content | ({"name": name} if name else {}), replace)
+
+
+@transaction.atomic
+def import_content(content: Any, replace: bool) -> Outcome:
+    serializer = ChecklistSerializer(data=content)
+    if not serializer.is_valid():
+        raise ValidationError(list(_messages(serializer.errors, "")))
+    fields = serializer.validated_data
+    entries = fields.pop("entries")
+    del fields["format"]
+    checklist = Checklist.objects.filter(name=fields["name"]).first() or Checklist()
+    if checklist.pk and not replace:
+        raise ValidationError(f"{checklist.name} exists. Give another name, or ask to replace it.")
+    _update(checklist, _defaults(Checklist) | fields)
+    outcome = _merge(checklist, [_defaults(Entry) | entry for entry in entries])
+    listed = {entry["attribute"].lower() for entry in entries}
+    for entry in checklist.entries.all():
+        if entry.attribute.lower() not in listed:
+            outcome.removed.append(entry.attribute)
+            entry.delete()
+    return outcome
+
+
+@transaction.atomic
+def import_tables(text: str, name: str) -> Outcome:
+    """Sets what is declared. Rules, and entries that the tables do not list, stay as they are."""
+    rows = read_tables(text)
+    if len(rows) > MAX_ENTRIES:
+        raise ValidationError(f"A checklist can have {MAX_ENTRIES} entries at most.")
+    if not name:
+        raise ValidationError("A table needs the name of the checklist that it is for.")
+    checklist = Checklist.objects.filter(name=name).first() or Checklist(name=name)
+    _update(checklist, {})
+    spelling = {entry.attribute.lower(): entry.attribute for entry in checklist.entries.all()}
+    entries = [
+        {
+            "attribute": spelling.get(row.attribute.lower(), row.attribute),
+            "implemented": row.implemented,
+        }
+        | ({"description": row.description} if row.description else {})
+        for row in rows
+    ]
+    return _merge(checklist, entries)
+
+
+def add_shipped_checklists() -> None:
+    for file in sorted(SHIPPED.glob("*.json")):
+        with transaction.atomic():
+            _, is_new = Shipment.objects.get_or_create(name=file.stem)
+            if is_new and not Checklist.objects.filter(name=file.stem).exists():
+                import_text(file.read_text("utf-8"))
+
+
+def _merge(checklist: Checklist, entries: list[dict[str, Any]]) -> Outcome:
+    outcome = Outcome(checklist)
+    stored = {entry.attribute.lower(): entry for entry in checklist.entries.all()}
+    for fields in entries:
+        entry = stored.get(fields["attribute"].lower()) or Entry(checklist=checklist)
+        report = outcome.changed if entry.pk else outcome.added
+        if _update(entry, fields):
+            report.append(entry.attribute)
+    return outcome
+
+
+def _update(row: models.Model, fields: dict[str, Any]) -> bool:
+    """Saves only a change, so that the history holds nothing else."""
+    if row.pk and all(getattr(row, name) == value for name, value in fields.items()):
+        return False
+    for name, value in fields.items():
+        setattr(row, name, value)
+    row.full_clean()
+    row.save()
+    return True
+
+
+def _defaults(model: type[models.Model]) -> dict[str, Any]:
+    fields = model._meta.concrete_fields
+    return {f.name: f.get_default() for f in fields if not (f.primary_key or f.is_relation)}
+
+
+def _messages(errors: Any, place: str) -> Iterator[str]:
+    if isinstance(errors, str):
+        yield f"{place.strip(' ,')}: {errors}" if place else errors
+        return
+    for key, inner in errors.items() if isinstance(errors, dict) else enumerate(errors):
+        numbered = isinstance(key, int) and not isinstance(inner, str)
+        step = (
+            f" no. {key + 1}"
+            if numbered
+            else ""
+            if isinstance(key, int) or key == "non_field_errors"
+            else f", {key}"
+        )
+        yield from _messages(inner, place + step)

@@ -1,0 +1,139 @@
+"""Coverage of the stored jobs, from their tallies."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import Any
+
+from django.db.models import Count, Q, Sum
+
+from checklists.coverage import Coverage, Jobs, add_up
+from checklists.models import Checklist, Entry
+from checklists.plan import opening_key, value_key
+from jobs import figures
+from jobs.models import Job
+from pools import answers
+from pools.models import Answers, Pool
+from pools.validators import split_names
+
+COLUMNS = ("schedd", *figures.LABELS)
+NICKNAMES = {"agent": "WMAgent_AgentName", "tool": "CMS_SubmissionTool"}
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which jobs are measured. Unless told, a live pool's queue, or everything in a dump."""
+
+    pool: Pool
+    jobs: str = ""  # queued, finished or all
+    ended_within_hours: int | None = None
+    submitted_within_hours: int | None = None
+
+    @property
+    def which(self) -> str:
+        return self.jobs or ("all" if self.pool.is_dump or self.ended_within_hours else "queued")
+
+    @property
+    def window_hours(self) -> int | None:
+        return self.ended_within_hours or (None if self.pool.is_dump else figures.RECENT_HOURS)
+
+    @property
+    def condition(self) -> Q:
+        """For tallies and jobs alike, and so without the time of submission."""
+        queued = Q(queued=True)
+        ended = (
+            figures.ended_within(self.pool, self.window_hours)
+            if self.window_hours
+            else Q(ended_hour__isnull=False)
+        )
+        return {"queued": queued, "finished": ended, "all": queued | ended}[self.which]
+
+
+def dimensions(checklist: Checklist) -> list[str]:
+    return [COLUMNS[0], *split_names(checklist.compare_by), *COLUMNS[1:]]
+
+
+def dimension(checklist: Checklist, name: str) -> str | None:
+    """The stored one of that name or nickname."""
+    wanted = NICKNAMES.get(name.lower(), name).lower()
+    return next((known for known in dimensions(checklist) if known.lower() == wanted), None)
+
+
+def opening_checklist(pool: Pool) -> Checklist | None:
+    checklists = list(Checklist.objects.all())
+    seen = Answers.objects.filter(pk__in=figures.tallies(pool).values("answers"))
+    for checklist in checklists:
+        if (
+            checklist.opens_when
+            and seen.filter(**{f"results__{opening_key(checklist)}": True}).exists()
+        ):
+            return checklist
+    return min(checklists, key=lambda checklist: bool(checklist.opens_when), default=None)
+
+
+def measure(entries: list[Entry], selection: Selection, by: str | None = None) -> list[Coverage]:
+    """A row for each entry, in the table's order; with `by`, for each entry in each group."""
+    found = population(selection, by)
+    stale = {schedd.name for schedd in selection.pool.schedds.all() if schedd.stale}
+    if selection.pool.stale and not selection.pool.schedds.exists():
+        stale = {""}  # not even the schedds are known
+    if by is None:
+        return sorted(_rows(entries, found, None, bool(stale)), key=lambda row: row.rank)
+
+    groups: dict[str | None, list[Jobs]] = defaultdict(list)
+    if by == "schedd":
+        groups |= {schedd.name: [] for schedd in selection.pool.schedds.all()}
+    for jobs in found:
+        groups[jobs.group].append(jobs)
+    return [
+        row
+        for group, own in sorted(groups.items(), key=lambda item: item[0] or "")
+        for row in _rows(
+            entries, own, group, group in stale if by == "schedd" else any(j.stale for j in own)
+        )
+    ]
+
+
+def population(selection: Selection, by: str | None = None) -> list[Jobs]:
+    pool = selection.pool
+    schedds = {schedd.pk: schedd for schedd in pool.schedds.all()}
+    stale = {pk for pk, schedd in schedds.items() if schedd.stale}
+    rows: Any = figures.tallies(pool)
+    total: Any = Sum("jobs")
+    if hours := selection.submitted_within_hours:
+        since = pool.now - timedelta(hours=hours)
+        rows, total = Job.objects.filter(schedd__in=schedds, submitted_at__gte=since), Count("*")
+    column = by if by in COLUMNS else "schedd"
+    counts = list(
+        rows.filter(selection.condition)
+        .values_list("answers", "schedd", "queued", column)
+        .annotate(total=total)
+    )
+    results = answers.results(row[0] for row in counts)
+
+    merged: dict[tuple[int, str | None, bool, bool], int] = defaultdict(int)
+    for answers_id, schedd, queued, label, count in counts:
+        group = schedds[schedd].name if by == "schedd" else label if by in COLUMNS else None
+        if by and by not in COLUMNS:
+            group = group_of(results[answers_id], by)
+        merged[answers_id, group, not queued, queued and schedd in stale] += count
+    return [Jobs(results[pk], count, *rest) for (pk, *rest), count in merged.items()]  # type: ignore[arg-type]
+
+
+def group_of(results: dict[str, Any], attribute: str) -> str | None:
+    value = results.get(value_key(attribute))
+    return None if value in (None, "") else str(value)
+
+
+def _rows(
+    entries: list[Entry], found: list[Jobs], group: str | None, stale: bool
+) -> list[Coverage]:
+    return [replace(row, has_stale_schedd=stale) for row in add_up(entries, found, group)]
+
+
+def combined(entries: list[Entry], cells: list[Coverage]) -> list[Coverage]:
+    """The groups' verdicts taken together, in the table's order."""
+    rows = {entry.pk: Coverage(entry) for entry in entries}
+    for cell in cells:
+        rows[cell.entry.pk].verdicts.update(cell.verdicts)
+    return sorted(rows.values(), key=lambda row: row.rank)

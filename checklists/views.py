@@ -1,0 +1,174 @@
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.db.models import Sum
+from django.forms import HiddenInput
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.utils.http import content_disposition_header
+
+from checklists import measuring, tasks
+from checklists.coverage import STANDINGS
+from checklists.export import CONTENT_TYPES, export
+from checklists.filters import CoveredJobFilters
+from checklists.forms import CoverageForm, DeployedForm
+from checklists.heatmap import heat_map
+from checklists.models import Entry
+from jobs import figures
+from jobs.derived import STANDS_IN_FOR
+from jobs.views import JobList
+from pools import trends
+from pools.condor.judging import VERDICTS
+from pools.selection import PoolPage
+from web.charts import Line, time_chart
+from web.lists import Listing
+
+VALUES_SHOWN = 25
+
+
+class CoveragePage(PoolPage):
+    """Subclasses give `details`, and `rows` for the export."""
+
+    def parameters(self) -> dict[str, Any]:
+        return self.request.GET.dict()
+
+    def details(self, form: CoverageForm) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        form = CoverageForm(self.pool, self.parameters())
+        if form.is_valid():
+            try:
+                details = self.details(form)
+            except ValidationError as error:
+                form.add_error(None, error)
+        if form.errors:
+            return self.render_to_response(self.get_context_data(form=form), status=400)
+        wanted = request.GET.get("format", "")
+        if wanted in CONTENT_TYPES:
+            return _download(export(details["rows"], wanted, details.get("by")), wanted, form)
+        form.data = {**form.data, "checklist": form.chosen.name, "jobs": form.selection.which}
+        context = self.get_context_data(
+            form=form,
+            checklist=form.chosen,
+            selection=form.selection,
+            carried={name: form.data.get(name) for name in form.fields if name != "checklist"},
+            **details,
+        )
+        return self.render_to_response(context)
+
+
+class Table(CoveragePage):
+    template_name = "checklists/table.html"
+
+    def details(self, form: CoverageForm) -> dict[str, Any]:
+        rows = measuring.measure(form.entries, form.selection)
+        sections = [
+            (standing, title, [row for row in rows if row.standing == standing])
+            for standing, title in STANDINGS.items()
+        ]
+        counts = {standing: len(own) for standing, _, own in sections}
+        return {
+            "rows": rows,
+            "sections": sections,
+            "counts": counts,
+            "markdown": export(rows, "markdown"),
+        }
+
+
+class HeatMapPage(CoveragePage):
+    template_name = "checklists/heatmap.html"
+
+    def details(self, form: CoverageForm) -> dict[str, Any]:
+        by, entries = form.dimension(self.request.GET.get("by") or "schedd"), form.entries
+        cells = measuring.measure(entries, form.selection, by)
+        order = [row.entry for row in measuring.combined(entries, cells)]
+        return {
+            "rows": cells,
+            "by": by,
+            "map": heat_map(cells, order),
+            "dimensions": measuring.dimensions(form.chosen),
+        }
+
+
+class AttributePage(CoveragePage):
+    template_name = "checklists/attribute.html"
+
+    def parameters(self) -> dict[str, Any]:
+        return super().parameters() | {"checklist": self.kwargs["checklist"]}
+
+    def details(self, form: CoverageForm) -> dict[str, Any]:
+        pool, entry = self.pool, _entry(**self.kwargs)
+        form.fields["checklist"].widget = HiddenInput()
+        name = entry.attribute.lower()
+        rows = measuring.measure([entry], form.selection, "schedd")
+        [total] = measuring.measure([entry], form.selection)
+        span = trends.span_named(self.request.GET.get("span"))
+        points = trends.points(pool, entry.checklist.series, span)
+        line = Line(name, "Valid, of the queued jobs it applies to", "running", "area")
+        column = STANDS_IN_FOR.get(name)
+        tallies = figures.tallies(pool).filter(form.selection.condition)
+        return {
+            "entry": entry,
+            "total": total,
+            "verdicts": VERDICTS,
+            "lines": [(row, list(row.verdicts.items())) for row in rows],
+            "names": total.names.most_common(),
+            "rows": rows,
+            "by": "schedd",
+            "values": total.most_common(VALUES_SHOWN),
+            "sighting": pool.sightings.filter(attribute=name).first(),
+            "chart": time_chart(points, [line], (pool.now - span.length, pool.now), unit=" %"),
+            "span": span,
+            "spans": trends.SPANS,
+            "derived_column": column,
+            "derived": column
+            and tallies.exclude(**{column: None})
+            .values_list(column)
+            .annotate(n=Sum("jobs"))
+            .order_by("-n")[:10],
+        }
+
+
+class CoveredJobs(JobList):
+    template_name = "checklists/jobs.html"
+
+    def listing(self) -> Listing:
+        self.entry = _entry(**self.kwargs)
+        parameters = self.parameters()
+        parameters.setdefault("jobs", measuring.Selection(self.pool).which)
+        filters = CoveredJobFilters(parameters, self.rows(), entry=self.entry)
+        return Listing(filters.form, filters.qs, filters.exact_count())
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        return super().get_context_data(entry=self.entry, **kwargs)
+
+
+class Deployed(PoolPage):
+    template_name = "checklists/deployed.html"
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        initial = {"checklist": measuring.opening_checklist(self.pool), **self.request.GET.dict()}
+        form = kwargs.get("form") or DeployedForm(initial=initial)
+        return super().get_context_data(
+            form=form, names=Entry.objects.values_list("attribute", flat=True)
+        )
+
+    def post(self, request: HttpRequest) -> HttpResponse:
+        form = DeployedForm(request.POST)
+        if not form.is_valid():
+            return self.render_to_response(self.get_context_data(form=form), status=400)
+        return redirect(
+            "question", tasks.ask_if_deployed(self.pool, request.user, **form.cleaned_data).pk
+        )
+
+
+def _entry(checklist: str, attribute: str) -> Entry:
+    return get_object_or_404(Entry, checklist__name=checklist, attribute__iexact=attribute)
+
+
+def _download(content: str, wanted: str, form: CoverageForm) -> HttpResponse:
+    response = HttpResponse(content, content_type=f"{CONTENT_TYPES[wanted]}; charset=utf-8")
+    name = f"coverage-{form.chosen.name}.{'md' if wanted == 'markdown' else wanted}"
+    response["Content-Disposition"] = content_disposition_header(True, name) or ""
+    return response
