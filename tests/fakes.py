@@ -1,6 +1,7 @@
 """A pool in memory, behind the same operations as a real one."""
 
 import classad2
+import htcondor2  # noqa: F401 (as in a child, for its ClassAd functions)
 
 from pools.condor.ads import index_entry
 from pools.condor.sources import CondorError, Location

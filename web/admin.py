@@ -27,5 +27,5 @@ class AuditedAdmin(SimpleHistoryAdmin):  # type: ignore[misc]
     """For what operators edit: every change records who made it, and can be reverted."""
 
     formfield_overrides: ClassVar[Any] = {
-        models.TextField: {"widget": forms.Textarea(attrs={"rows": 3})}
+        models.TextField: {"widget": forms.Textarea(attrs={"rows": 3, "class": "form-control"})}
     }

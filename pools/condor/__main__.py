@@ -9,6 +9,11 @@ import sys
 from collections.abc import Iterator
 from typing import IO
 
+from pools.condor.dumps import DumpSource
+
+# Every source needs this import: it is htcondor2 that gives ClassAds stringListMember and its kin.
+from pools.condor.live import LiveSource
+from pools.condor.sample.source import SampleSource
 from pools.condor.sources import CondorError, DumpedPool, LivePool, Origin, Source
 
 PR_SET_PDEATHSIG = 1
@@ -16,15 +21,9 @@ PR_SET_PDEATHSIG = 1
 
 def open_source(origin: Origin) -> Source:
     if isinstance(origin, LivePool):
-        from pools.condor.live import LiveSource
-
         return LiveSource(origin.collector)
     if isinstance(origin, DumpedPool):
-        from pools.condor.dumps import DumpSource
-
         return DumpSource(origin)
-    from pools.condor.sample.source import SampleSource
-
     return SampleSource(origin)
 
 

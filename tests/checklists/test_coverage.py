@@ -86,7 +86,7 @@ def test_no_applicable_job_and_a_stale_schedd_are_neither_none_nor_all(fake, api
     assert [(r["state"], r["fraction"]) for r in by_schedd] == [("n/a", None), ("stale", None)]
     fake.a.submit(**WMAGENT)
     fake.poll()
-    assert row("CMS_Type")["verdict"] == "Valid on all of 2 jobs, but a schedd is stale"
+    assert row("CMS_Type")["verdict"] == "Valid on all 2 jobs, but a schedd is stale"
 
 
 def test_an_edit_waits_for_the_next_poll_and_finished_jobs_keep_their_verdicts(fake, row):

@@ -95,6 +95,11 @@ def test_of_two_snapshots_of_one_queue_the_newer_counts(load, api):
     ]
 
 
+def test_htcondors_own_functions_work_in_a_dump(load):
+    load(q=job(1, 1, 'RequestCpus = stringListSize("a,b,c")\n'))
+    assert Job.objects.get().cores == 3
+
+
 def test_one_bad_byte_costs_no_job(load):
     load(q=job(1) + job(2, 5, 'HoldReason = "bad \udcff byte"\n') + job(3))
     assert Job.objects.count() == 3

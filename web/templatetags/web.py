@@ -1,5 +1,6 @@
 """How figures, times and links look on every page. Unknown is a dash, never a zero."""
 
+import re
 from datetime import datetime
 from typing import Any
 
@@ -8,7 +9,7 @@ from django.forms import BoundField, CheckboxInput, Select
 from django.template import Context
 from django.urls import reverse
 from django.utils import timezone
-from django.utils.html import format_html
+from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
 from web.charts import bar_segments
@@ -27,6 +28,12 @@ def known(value: object) -> object:
 @register.filter
 def label(value: str | None) -> str:
     return value or NO_LABEL
+
+
+@register.filter
+def breakable(name: str) -> str:
+    """Lets a long name wrap where its parts meet."""
+    return format_html_join("", "{}<wbr>", ([part] for part in re.split(r"(?<=[_./@-])", name)))
 
 
 @register.filter

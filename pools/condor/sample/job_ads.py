@@ -143,6 +143,7 @@ def _workflow_attributes(workflow: Workflow) -> Attributes:
         **({} if workflow.schedd == 2 else {"CMS_CampaignName": campaign}),
         "CMS_extendedJobType": "RECO,MINIAOD" if reads_data else "GEN,SIM",
         "CMSGroups": group,
+        "DESIRED_CMSPileups": undefined if number % 3 else f"/Neutrino/{campaign}-v1/PREMIX",
         "CMSSW_Versions": release,
         "WMAgent_AgentName": f"agent{workflow.schedd + 1:02}",
         "WMAgent_RequestName": request,

@@ -10,8 +10,9 @@ function drawChart(element) {
     y: line.values,
     name: line.label,
     mode: "lines+markers",
+    cliponaxis: false,
     line: { color: colour(line.colour), width: 2, dash: line.style === "dashed" ? "dot" : "solid" },
-    marker: { size: line.values.map((_, i) => (isolated(line.values, i) ? 6 : 0)), line: { width: 0 } },
+    marker: { size: line.values.map((_, i) => (isolated(line.values, i) || i === line.values.length - 1 ? 6 : 0)), line: { width: 0 } },
     hovertemplate: chart.unit ? "%{y:.1f}" + chart.unit : "%{y:,.0f}",
   }));
   // Plotly would fill across a gap, so each unbroken stretch gets its own area.
