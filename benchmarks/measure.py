@@ -4,7 +4,12 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
+from pathlib import Path
+
+from tests.harness.portal import Portal
+from tests.harness.services import PostgreSQL
 
 PAGE_TARGET_MS = 300
 REQUESTS = 20
@@ -83,6 +88,10 @@ def _urls(portal, pool):
         "/search/?q=7",
         *(f"{root}/jobs/?{query}" for root in ("", "/api/v1") for query in filters),
         *(f"{root}/{name}/" for root in ("", "/api/v1") for name in lists),
+        "/queues/",
+        "/throttling/",
+        "/workers/",
+        "/api/v1/queues/",
         "/coverage/",
         "/coverage/?submitted_within_hours=24",
         "/coverage/?jobs=all",
@@ -94,3 +103,11 @@ def _urls(portal, pool):
         f"/api/v1/pools/{pool}/",
         "/api/v1/schedds/",
     ]
+
+
+def new_portal(stack, postgresql):
+    directory = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+    database = {"DATABASE_URL": stack.enter_context(PostgreSQL()).url} if postgresql else {}
+    portal = Portal(directory, **database)
+    portal.run("migrate")
+    return portal

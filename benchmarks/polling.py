@@ -4,16 +4,12 @@ import argparse
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from contextlib import ExitStack
-from pathlib import Path
 
 from benchmarks.load_jobs import load_jobs
-from benchmarks.measure import Report, page_times, progress, timed
+from benchmarks.measure import Report, new_portal, page_times, progress, timed
 from tests.harness.condor import AP1, CondorPool
-from tests.harness.portal import Portal
-from tests.harness.services import PostgreSQL
 
 ROUNDS = 3
 # The harness's pool negotiates every two seconds, which would take a core from both contestants.
@@ -39,14 +35,6 @@ def main():
                     report_polls(report, rounds)
                     page_times(portal, report, "pool")
     return report.missed
-
-
-def new_portal(stack, postgresql):
-    directory = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-    database = {"DATABASE_URL": stack.enter_context(PostgreSQL()).url} if postgresql else {}
-    portal = Portal(directory, **database)
-    portal.run("migrate")
-    return portal
 
 
 def one_round(condor, portal, number):

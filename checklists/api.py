@@ -18,7 +18,7 @@ from jobs.serializers import JobSerializer
 from pools import selection
 from pools.api import SPAN_PARAMETER, accepted, trend_response
 from pools.serializers import PointSerializer, QuestionSerializer
-from web.api import checked, paged
+from web.api import body, checked, paged
 
 PARAMETERS = [
     selection.POOL_PARAMETER,
@@ -56,9 +56,8 @@ class ChecklistViewSet(mixins.DestroyModelMixin, viewsets.ReadOnlyModelViewSet[C
     @action(detail=True, methods=["post"])
     def table(self, request: Request, name: str) -> Response:
         """Set what is declared from Markdown tables. Creates the checklist if it is new."""
-        pasted = serializers.PastedTableSerializer(data=request.data)
-        pasted.is_valid(raise_exception=True)
-        return self._stored(files.import_tables(pasted.validated_data["markdown"], name))
+        pasted = body(request, serializers.PastedTableSerializer)
+        return self._stored(files.import_tables(pasted["markdown"], name))
 
     def _stored(self, outcome: files.Outcome, status: int = 200) -> Response:
         return Response(self.get_serializer(outcome.checklist).data, status)
@@ -125,9 +124,9 @@ class CoverageViewSet(viewsets.GenericViewSet[Entry]):
     @action(detail=False, methods=["post"], url_path="is-deployed")
     def is_deployed(self, request: Request) -> Response:
         """Ask each schedd about any attribute, listed or not."""
-        body = serializers.DeployedSerializer(data=request.data)
-        body.is_valid(raise_exception=True)
-        fields: Any = checked(DeployedForm(body.validated_data)).cleaned_data
+        fields: Any = checked(
+            DeployedForm(body(request, serializers.DeployedSerializer))
+        ).cleaned_data
         return accepted(
             tasks.ask_if_deployed(selection.for_api(request), request.user, **fields), request
         )

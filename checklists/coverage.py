@@ -157,7 +157,9 @@ class Coverage:
             "appearing": f"Now on {self.present:,} {of_all}",
             "pending": f"On none {of_all}",
             "optional": f"On {self.present:,} {of_all}",
-            "complete": f"Valid on all {_jobs(self.applicable)}" if self.applicable > 1 else "Valid on its one job",
+            "complete": f"Valid on all {_jobs(self.applicable)}"
+            if self.applicable > 1
+            else "Valid on its one job",
         }[self.standing]
 
 

@@ -12,6 +12,8 @@ from django.db import models, transaction
 from checklists.models import Checklist, Entry, Shipment
 from checklists.pasted import read_tables
 from checklists.serializers import MAX_ENTRIES, ChecklistSerializer
+from web.editing import update
+from web.files import parse_json
 
 MAX_FILE_BYTES = 2**20
 SHIPPED = Path(__file__).with_name("shipped")
@@ -48,12 +50,7 @@ def import_text(text: str, name: str = "", replace: bool = False) -> Outcome:
         raise ValidationError("A checklist can have 1 MB at most.")
     if not text.lstrip().startswith("{"):
         return import_tables(text, name)
-    try:
-        content = json.loads(text)
-    except json.JSONDecodeError as error:
-        raise ValidationError(f"Line {error.lineno}: invalid JSON ({error.msg}).") from None
-    except (RecursionError, ValueError):
-        raise ValidationError("A value is too large or nested too deeply.") from None
+    content = parse_json(text, "The checklist")
     return import_content(content | ({"name": name} if name else {}), replace)
 
 
@@ -68,7 +65,7 @@ def import_content(content: Any, replace: bool) -> Outcome:
     checklist = Checklist.objects.filter(name=fields["name"]).first() or Checklist()
     if checklist.pk and not replace:
         raise ValidationError(f"{checklist.name} exists. Give another name, or ask to replace it.")
-    _update(checklist, _defaults(Checklist) | fields)
+    update(checklist, _defaults(Checklist) | fields)
     outcome = _merge(checklist, [_defaults(Entry) | entry for entry in entries])
     listed = {entry["attribute"].lower() for entry in entries}
     for entry in checklist.entries.all():
@@ -87,7 +84,7 @@ def import_tables(text: str, name: str) -> Outcome:
     if not name:
         raise ValidationError("A table needs the name of the checklist that it is for.")
     checklist = Checklist.objects.filter(name=name).first() or Checklist(name=name)
-    _update(checklist, {})
+    update(checklist, {})
     spelling = {entry.attribute.lower(): entry.attribute for entry in checklist.entries.all()}
     entries = [
         {
@@ -114,20 +111,9 @@ def _merge(checklist: Checklist, entries: list[dict[str, Any]]) -> Outcome:
     for fields in entries:
         entry = stored.get(fields["attribute"].lower()) or Entry(checklist=checklist)
         report = outcome.changed if entry.pk else outcome.added
-        if _update(entry, fields):
+        if update(entry, fields):
             report.append(entry.attribute)
     return outcome
-
-
-def _update(row: models.Model, fields: dict[str, Any]) -> bool:
-    """Saves only a change, so that the history holds nothing else."""
-    if row.pk and all(getattr(row, name) == value for name, value in fields.items()):
-        return False
-    for name, value in fields.items():
-        setattr(row, name, value)
-    row.full_clean()
-    row.save()
-    return True
 
 
 def _defaults(model: type[models.Model]) -> dict[str, Any]:

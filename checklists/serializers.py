@@ -4,6 +4,7 @@ from rest_framework import serializers
 from rest_framework.fields import BooleanField, CharField, FloatField, IntegerField
 
 from checklists.models import Checklist, Entry
+from web.api import CleanedSerializer
 
 FILE_FORMAT = 1
 MAX_ENTRIES = 500
@@ -46,26 +47,13 @@ class AttributeSerializer(CoverageSerializer):
     first_seen_at = serializers.DateTimeField(allow_null=True)
 
 
-class NoStrayFields(serializers.ModelSerializer[Any]):
-    """A misspelt field would otherwise be dropped, and its rule with it."""
-
-    def to_internal_value(self, data: Any) -> Any:
-        if isinstance(data, dict) and (stray := sorted(data.keys() - self.fields.keys())):
-            raise serializers.ValidationError({name: ["There is no such field."] for name in stray})
-        return super().to_internal_value(data)
-
-
-class EntrySerializer(NoStrayFields):
+class EntrySerializer(CleanedSerializer):
     class Meta:
         model = Entry
         exclude = ("id", "checklist")
 
-    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
-        Entry(**attrs).clean()
-        return attrs
 
-
-class ChecklistSerializer(NoStrayFields):
+class ChecklistSerializer(CleanedSerializer):
     """Also the format of a checklist's file."""
 
     format = serializers.ChoiceField([FILE_FORMAT], default=FILE_FORMAT)

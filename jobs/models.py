@@ -42,6 +42,7 @@ class Job(JobGroup):
     universe = models.IntegerField(null=True)
     node = models.CharField(max_length=LABEL_LENGTH, null=True)
     slot = models.CharField(max_length=LABEL_LENGTH, null=True)
+    worker_tag = models.CharField(max_length=64, null=True)
     command = models.CharField(max_length=LABEL_LENGTH, null=True)
 
     submitted_at = models.DateTimeField(null=True)
@@ -56,6 +57,9 @@ class Job(JobGroup):
     memory_mb = models.IntegerField(null=True)
     disk_kb = models.BigIntegerField(null=True)
     wall_limit_seconds = models.IntegerField(null=True)
+    time_limit_seconds = models.IntegerField(null=True)  # these two are ARC CE's
+    cpu_limit_seconds = models.IntegerField(null=True)
+    image_size_kb = models.BigIntegerField(null=True)
     memory_used_mb = models.IntegerField(null=True)
     disk_used_kb = models.BigIntegerField(null=True)
 
@@ -99,6 +103,7 @@ class Job(JobGroup):
                     "site",
                     "node",
                     "primary_dataset",
+                    "worker_tag",
                     "ended_at",
                     "run_seconds",
                     "cpu_efficiency",

@@ -19,7 +19,8 @@ SUBSITE_ATTRIBUTES = (
 )
 JOB_ATTRIBUTES = (
     *("JobStatus", "EnteredCurrentStatus", "ServerTime", "Owner", "User", "Cmd"),
-    *("JobUniverse", "AcctGroup", "NiceUser", "RemoteHost", "LastRemoteHost"),
+    *("JobUniverse", "PortalWorker", "LastSuspensionTime", "ImageSize", "JobCpuLimit"),
+    *("AcctGroup", "NiceUser", "RemoteHost", "LastRemoteHost"),
     *("QDate", "JobStartDate", "JobCurrentStartDate", "CompletionDate", "NumJobStarts"),
     *("RequestCpus", "CpusProvisioned", "MachineAttrCpus0", "OriginalCpus"),
     *("RequestGPUs", "RequestMemory", "RequestDisk"),
@@ -60,6 +61,8 @@ class Labels:
 def job_row(ad: Values, labels: Labels, now: int) -> Row:
     get = ad.get
     status = BY_JOB_STATUS.get(whole(get("jobstatus")) or 0, "unknown")
+    if status == "running" and seconds(get("lastsuspensiontime")):
+        status = "suspended"
     on_a_slot = status in ON_A_SLOT
     since = seconds(get("enteredcurrentstatus"))
     started = seconds(get("jobcurrentstartdate")) or (since if status == "running" else None)
@@ -87,13 +90,21 @@ def job_row(ad: Values, labels: Labels, now: int) -> Row:
         "memory_mb": whole(get("requestmemory")),
         "disk_kb": whole(get("requestdisk"), 2**50),
         "wall_limit_seconds": _wall_limit(ad),
+        "time_limit_seconds": whole(get("jobtimelimit")),
+        "cpu_limit_seconds": whole(get("jobcpulimit")),
+        "image_size_kb": whole(get("imagesize"), 2**50),
+        "worker_tag": text(get("portalworker"), 64),
         "chirp": read_chirp(ad, started),
     }
     if on_a_slot:
         now = seconds(get("servertime")) or now
         row |= _usage(ad, cores, max(now - started, 0) if started else None, running=True)
     else:
-        row |= _usage(ad, cores, _last_run(ad), running=False) if has_run else _NEVER_RAN
+        row |= (
+            _usage(ad, cores, _last_run(ad), running=False)
+            if has_run
+            else _NEVER_RAN | {"cpu_seconds": _cpu_seconds(ad)}
+        )
     row["earlier_run_seconds"] = _earlier_runs(ad, status, row["run_seconds"])
     row |= _ending(ad, status, since) if status in ENDED else _NOT_ENDED
     hold = "hold" if status == "held" or "holdreason" in ad else "lasthold"
@@ -130,11 +141,14 @@ def _last_run(ad: Values) -> int | None:
     return next((time for time in known if time), 0 if known else None)
 
 
-def _usage(ad: Values, cores: int | None, run: int | None, running: bool) -> Row:
+def _cpu_seconds(ad: Values) -> float | None:
     user, system = number(ad.get("remoteusercpu")), number(ad.get("remotesyscpu"))
-    cpu = None if user is None or system is None else user + system
-    if running and not cpu and (run or 0) < FIRST_REPORT_SECONDS:
-        cpu = None
+    return None if user is None or system is None else user + system
+
+
+def _usage(ad: Values, cores: int | None, run: int | None, running: bool) -> Row:
+    cpu = _cpu_seconds(ad)
+    reported = cpu or not running or (run or 0) >= FIRST_REPORT_SECONDS
     resident_kb = number(ad.get("residentsetsize_raw"))
     return {
         "memory_used_mb": whole(resident_kb / 1024 if resident_kb else ad.get("memoryusage"))
@@ -142,7 +156,9 @@ def _usage(ad: Values, cores: int | None, run: int | None, running: bool) -> Row
         "disk_used_kb": whole(ad.get("diskusage_raw") or ad.get("diskusage"), 2**50),
         "run_seconds": whole(run),
         "cpu_seconds": cpu,
-        "cpu_efficiency": cpu / (cores * run) if cpu is not None and cores and run else None,
+        "cpu_efficiency": cpu / (cores * run)
+        if reported and cpu is not None and cores and run
+        else None,
     }
 
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 import orjson
 from django.db import connection, models, transaction
 
+T = TypeVar("T")
 Row = dict[str, Any]
 
 
@@ -51,6 +52,6 @@ def _adapter(field: object) -> Callable[[Any], Any] | None:
     return None
 
 
-def in_batches(ids: Sequence[int], size: int = 5_000) -> list[Sequence[int]]:
+def in_batches(ids: Sequence[T], size: int = 5_000) -> list[Sequence[T]]:
     """Short enough for SQLite's limit on parameters, and for others not to wait on its lock."""
     return [ids[start : start + size] for start in range(0, len(ids), size)]

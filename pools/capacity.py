@@ -1,7 +1,7 @@
 """From slot ads to the cores that a pool offers, uses and has free."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from pools.bulk import Row
@@ -113,6 +113,14 @@ def used_cores(slots: Sequence[Row]) -> int | None:
         for s in slots
     ]
     return total(used, "cores")
+
+
+def cores_by_answers(slots: Sequence[Row]) -> list[tuple[int, int, int]]:
+    offered, free = Counter[int](), Counter[int]()
+    for slot in slots:
+        offered[slot["answers_id"]] += slot["offered_cores"] or 0
+        free[slot["answers_id"]] += slot["free_cores"] or 0
+    return [(answers, cores, free[answers]) for answers, cores in offered.items()]
 
 
 def _kind(ad: Values) -> str:

@@ -65,6 +65,7 @@ def _store_slots(pool: Pool, slots: list[Row]) -> None:
         _replace(Machine, pool, machines)
         save_fields(
             pool,
+            cores_by_answers=capacity.cores_by_answers(standalone),
             machine_count=len(machines),
             slot_count=len(slots),
             cores=capacity.total(standalone, "offered_cores"),

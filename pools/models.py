@@ -103,6 +103,7 @@ class Pool(Polled):
     used_cores = models.BigIntegerField(null=True, editable=False)
     free_cores = models.BigIntegerField(null=True, editable=False)
     unusable_cores = models.BigIntegerField(null=True, editable=False)
+    cores_by_answers = models.JSONField(default=list, editable=False)  # id, offered and free
 
     class Meta:
         ordering = ("name",)

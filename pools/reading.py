@@ -11,7 +11,8 @@ from pools.models import Pool
 
 
 @contextmanager
-def open_pool(pool: Pool) -> Iterator[Reader]:
+def open_pool(pool: Pool, time_limit: int | None = None) -> Iterator[Reader]:
+    time_limit = time_limit or pool.time_limit_seconds
     if pool.is_dump:
         with tempfile.TemporaryDirectory(prefix="condor-portal-") as directory:
             files = []
@@ -19,7 +20,7 @@ def open_pool(pool: Pool) -> Iterator[Reader]:
                 path = Path(directory, dump.digest)
                 path.write_bytes(dump.content)
                 files.append((dump.name, path))
-            with Reader(DumpedPool(tuple(files)), pool.time_limit_seconds) as reader:
+            with Reader(DumpedPool(tuple(files)), time_limit) as reader:
                 yield reader
         return
     origin = (
@@ -27,5 +28,5 @@ def open_pool(pool: Pool) -> Iterator[Reader]:
         if pool.is_sample
         else LivePool(pool.collector, pool.token)
     )
-    with Reader(origin, pool.time_limit_seconds) as reader:
+    with Reader(origin, time_limit) as reader:
         yield reader

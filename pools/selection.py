@@ -1,6 +1,6 @@
 """Which pool a page or an API call is about."""
 
-from typing import Any
+from typing import Any, cast
 
 from django.core import exceptions
 from django.http import Http404, HttpRequest, HttpResponseBase, QueryDict
@@ -38,15 +38,16 @@ def for_page(request: HttpRequest) -> Pool | None:
 
 class PoolPage(TemplateView):
     pool: Pool
+    needs_pool = True  # if not, `pool` may be None
 
     def find_pool(self) -> Pool | None:
         return for_page(self.request)
 
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
         pool = self.find_pool()
-        if pool is None:
+        if pool is None and self.needs_pool:
             return render(request, "pools/no_pool.html")
-        self.pool = pool
+        self.pool = cast(Pool, pool)
         return super().dispatch(request, *args, **kwargs)
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
@@ -56,5 +57,5 @@ class PoolPage(TemplateView):
 class PoolListPage(PoolPage, ListPage):
     def parameters(self) -> QueryDict:
         parameters = super().parameters()
-        parameters["pool"] = self.pool.name
+        parameters["pool"] = self.pool.name if self.pool else ""
         return parameters

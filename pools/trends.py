@@ -8,8 +8,9 @@ from statistics import median_low
 from typing import Any
 
 from django.conf import settings
-from django.db.models import Q
+from django.db.models import Max, Q
 
+from pools.bulk import upsert
 from pools.models import Pool, TrendPoint
 
 # Seconds between points, and the days for which points that close together are kept.
@@ -42,15 +43,29 @@ def span_named(name: str | None) -> Span:
 
 
 def record(pool: Pool, series: str, at: datetime, figures: Mapping[str, Any]) -> None:
+    record_many(pool, at, {series: figures})
+
+
+def record_many(pool: Pool, at: datetime, by_series: Mapping[str, Mapping[str, Any]]) -> None:
     at = at.replace(microsecond=0)
-    points = pool.trend_points.filter(series=series)
-    previous = points.filter(at__lt=at).order_by("-at").values_list("at", flat=True).first()
-    points.update_or_create(
-        pool=pool,
-        series=series,
-        at=at,
-        defaults={"figures": figures, "step_seconds": step_opened(previous, at)},
+    # Every step has a first point, and that is the only one that matters for the step.
+    earlier = pool.trend_points.filter(
+        series__in=list(by_series),
+        step_seconds__in=[step for step in STEPS if step],
+        at__range=(at - timedelta(seconds=max(STEPS)), at - timedelta(seconds=1)),
     )
+    previous = dict(earlier.values_list("series").annotate(Max("at")))
+    rows = [
+        {
+            "pool_id": pool.pk,
+            "series": series,
+            "at": at,
+            "step_seconds": step_opened(previous.get(series), at),
+            "figures": figures,
+        }
+        for series, figures in by_series.items()
+    ]
+    upsert(TrendPoint, rows, key=["pool_id", "series", "at"])
 
 
 def step_opened(previous: datetime | None, at: datetime) -> int:

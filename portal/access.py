@@ -11,12 +11,13 @@ from django.http import HttpRequest, HttpResponseBase
 
 VIEWER, OPERATOR = "Viewer", "Operator"
 READ_APPS = ("pools", "jobs")
-EDIT_APPS = ("checklists",)
+EDIT_APPS = ("checklists", "queues", "throttling")
 NO_ROLE = "Your account has no role. Ask an administrator to add it to Viewer or Operator."
 
 
 def set_up_roles() -> None:
-    editable = Q(content_type__app_label__in=EDIT_APPS)
+    # Editing a submit template equals running code, so no role includes it.
+    editable = Q(content_type__app_label__in=EDIT_APPS) & ~Q(codename__endswith="submittemplate")
     readable = Q(content_type__app_label__in=READ_APPS + EDIT_APPS, codename__startswith="view_")
     for name, which in ((VIEWER, readable), (OPERATOR, readable | editable)):
         group, _ = Group.objects.get_or_create(name=name)

@@ -1,3 +1,4 @@
+from django.urls import path
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import mixins, routers, viewsets
 from rest_framework.decorators import action
@@ -9,6 +10,8 @@ from rest_framework.response import Response
 import checklists.api
 import jobs.api
 import pools.api
+import queues.api
+import throttling.api
 from pools import selection
 from pools.filters import ScheddFilters
 from pools.models import Dump, Pool, Schedd
@@ -17,7 +20,7 @@ from portal import overview, serializers
 from portal.cycle import POOL_SERIES
 from portal.search import search
 from portal.uploads import import_uploads
-from web.api import paged
+from web.api import body, paged
 
 
 class PoolViewSet(viewsets.GenericViewSet[Pool]):
@@ -80,9 +83,8 @@ class DumpViewSet(mixins.ListModelMixin, viewsets.GenericViewSet[Dump]):
     def create(self, request: Request) -> Response:
         if not request.user.is_staff:
             raise PermissionDenied("Only staff can upload dumps.")
-        upload = serializers.UploadSerializer(data=request.data)
-        upload.is_valid(raise_exception=True)
-        _, results = import_uploads(upload.validated_data["pool"], upload.validated_data["files"])
+        upload = body(request, serializers.UploadSerializer)
+        _, results = import_uploads(upload["pool"], upload["files"])
         return Response(serializers.ImportedSerializer(results, many=True).data, status=201)
 
 
@@ -99,6 +101,22 @@ router.register("machines", pools.api.MachineViewSet, "api-machine")
 router.register("slots", pools.api.SlotViewSet, "api-slot")
 router.register("checklists", checklists.api.ChecklistViewSet, "api-checklist")
 router.register("coverage", checklists.api.CoverageViewSet, "api-coverage")
+router.register("queues", queues.api.QueueViewSet, "api-queue")
+router.register("ces", queues.api.CeViewSet, "api-ce")
+router.register("resource-types", queues.api.ResourceTypeViewSet, "api-resource-type")
+router.register("workers", queues.api.WorkerViewSet, "api-worker")
+router.register("worker-requests", throttling.api.RequestViewSet, "api-worker-request")
+router.register("throttles", throttling.api.ThrottleViewSet, "api-throttle")
+router.register("throttle-episodes", throttling.api.EpisodeViewSet, "api-episode")
+router.register("policies", throttling.api.PolicyViewSet, "api-policy")
+router.register("policy-versions", throttling.api.VersionViewSet, "api-policy-version")
+router.register("decisions", throttling.api.DecisionViewSet, "api-decision")
 router.register("questions", pools.api.QuestionViewSet, "api-question")
 router.register("search", SearchViewSet, "api-search")
 router.register("dumps", DumpViewSet, "api-dump")
+
+urlpatterns = [
+    path("batch/<slug:report>/", queues.api.BatchView.as_view()),
+    path("submission/", queues.api.SwitchView.as_view()),
+    *router.urls,
+]

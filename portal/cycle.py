@@ -12,6 +12,11 @@ from pools.collector import sync_collector
 from pools.models import Pool, Schedd
 from portal import schedule
 from portal.plan import plan_for
+from queues import tracking
+from queues.sample import move_sample_workers
+from queues.statistics import Statistics
+from throttling import log
+from throttling.cycle import run as run_worker_cycle
 from web.background import in_threads
 
 POOL_SERIES = "pool"
@@ -29,6 +34,7 @@ def run_cycle(pool: Pool, full: bool = False) -> None:
     """All of it in this process, waiting for any poll that is under way elsewhere."""
     schedds = poll_collector(pool, wait=True)
     in_threads(lambda schedd: poll_schedd(schedd, full, wait=True), schedds)
+    run_worker_cycle(pool)
     compute_statistics(pool)
 
 
@@ -39,6 +45,8 @@ def poll_collector(pool: Pool, wait: bool = False) -> list[Schedd]:
         plan = plan_for(pool)
         save_fields(pool, poll_interval_seconds=schedule.poll_interval_seconds())
         sync_collector(pool, plan.slots)
+        if pool.is_sample:
+            move_sample_workers(pool)
         if pool.is_dump:
             pool.schedds.update(polled_at=None)  # each is due until it has been read anew
             save_fields(pool, dumps_read_with=plan.digest)
@@ -58,6 +66,8 @@ def compute_statistics(pool: Pool) -> None:
     if not pool.is_dump and (totals := figures.trend_figures(pool)):
         trends.record(pool, POOL_SERIES, pool.now, totals)
     record_coverage(pool)
+    if pool.queues.exists():
+        Statistics(pool).record_trends()
     if connection.vendor == "sqlite":
         with connection.cursor() as cursor:
             cursor.execute("ANALYZE jobs_job")  # PostgreSQL does this by itself
@@ -68,3 +78,5 @@ def expire() -> None:
     retention.expire(now)
     trends.thin(now)
     questions.expire()
+    tracking.expire(now)
+    log.expire(now)

@@ -17,6 +17,7 @@ from pools.condor.sources import DumpedPool
 from pools.models import Pool
 from portal import access, schedule
 from portal.environment import private_file
+from queues.defaults import add_shipped_defaults
 
 ADMIN_NAME = "admin"
 
@@ -34,6 +35,7 @@ def add_defaults() -> None:
     access.set_up_roles()
     schedule.add_default_tasks()
     add_shipped_checklists()
+    add_shipped_defaults()
 
 
 def create_first_admin() -> str | None:

@@ -5,6 +5,7 @@ from jobs.sync import JOB_PREFIXES, job_attributes
 from pools.collector import slot_attributes
 from pools.condor.plan import Plan, Survey
 from pools.models import Pool
+from queues import plan as queues
 
 
 def plan_for(pool: Pool) -> Plan:
@@ -12,8 +13,8 @@ def plan_for(pool: Pool) -> Plan:
         jobs=Survey(
             attributes=job_attributes(pool),
             prefixes=JOB_PREFIXES,
-            expressions=checklists.expressions(),
+            expressions=checklists.expressions() | queues.job_expressions(pool),
             checks=checklists.checks(),
         ),
-        slots=Survey(attributes=slot_attributes(pool)),
+        slots=Survey(attributes=slot_attributes(pool), expressions=queues.slot_expressions(pool)),
     )

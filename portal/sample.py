@@ -10,6 +10,9 @@ from pools.condor.sample.source import past_totals
 from pools.models import Pool
 from pools.reading import open_pool
 from portal.cycle import POOL_SERIES
+from queues.sample import add_sample_queues
+from throttling import policies
+from throttling.models import Policy
 
 NAME = "sample"
 DEFAULT_JOBS = 5_000
@@ -34,6 +37,30 @@ def set_up_sample(jobs: int = DEFAULT_JOBS, seed: int = 1) -> Pool:
         if old:
             old.delete()
         pool.save()
+        _add_queues(pool)
         for at, figures in zip(times, totals, strict=True):
             trends.record(pool, POOL_SERIES, at, figures)
     return pool
+
+
+def _add_queues(pool: Pool) -> None:
+    rules = [
+        {
+            "counts": "missed",
+            "level": "ce",
+            "limit": 10,
+            "window_minutes": 30,
+            "stops_queue": False,
+        },
+        {
+            "counts": "both",
+            "level": "cores",
+            "limit": 2_500,
+            "window_minutes": None,
+            "stops_queue": False,
+        },
+    ]
+    names = [queue.name for queue in add_sample_queues(pool)]
+    content = {"name": "Sample policy", "logic": "OR", "rules": rules, "queues": names}
+    policy = Policy.objects.filter(name=content["name"]).first() or Policy()
+    policies.store(policy, content, None, "created")

@@ -18,6 +18,10 @@ PORTAL_KEEP_FINISHED_DAYS = environment.positive("PORTAL_KEEP_FINISHED_DAYS", 30
 PORTAL_KEEP_TREND_DAYS = environment.positive("PORTAL_KEEP_TREND_DAYS", 400)
 PORTAL_MAX_DUMP_MB = environment.positive("PORTAL_MAX_DUMP_MB", 256)
 PORTAL_STALLED_MINUTES = environment.positive("PORTAL_STALLED_MINUTES", 45)
+PORTAL_PILOT_DIR = os.environ.get("PORTAL_PILOT_DIR") or str(PORTAL_DATA_DIR / "pilots")
+PORTAL_SUBMIT_ATTRIBUTES = (
+    os.environ.get("PORTAL_SUBMIT_ATTRIBUTES", "").lower().replace(",", " ").split()
+)
 PORTAL_THREADS = environment.positive("PORTAL_THREADS", 4)
 
 DEBUG = False
@@ -38,6 +42,8 @@ if PORTAL_URL.startswith("https://"):
 
 INSTALLED_APPS = [
     "portal",
+    "throttling",
+    "queues",
     "checklists",
     "jobs",
     "pools",
@@ -162,8 +168,17 @@ JAZZMIN_SETTINGS = {
     "site_logo_classes": "",
     "custom_css": "web/admin.css",
     "changeform_format": "single",
+    "changeform_format_overrides": {"queues.queue": "horizontal_tabs"},
     "topmenu_links": [{"name": "Back to the portal", "url": "overview"}],
-    "order_with_respect_to": ["checklists", "pools", "jobs", "auth", "portal"],
+    "order_with_respect_to": [
+        "queues",
+        "throttling",
+        "checklists",
+        "pools",
+        "jobs",
+        "auth",
+        "portal",
+    ],
     "hide_models": ["django_celery_beat.solarschedule", "django_celery_beat.clockedschedule"],
 }
 JAZZMIN_UI_TWEAKS = {"default_theme_mode": "auto"}

@@ -5,7 +5,6 @@ from django.urls import include, path
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 
 from portal import views
-from portal.api import router
 
 admin.autodiscover()
 
@@ -16,6 +15,8 @@ password_change = auth.PasswordChangeView.as_view(
 urlpatterns = [
     path("", views.Overview.as_view(), name="overview"),
     path("coverage/", include("checklists.urls")),
+    path("", include("throttling.urls")),
+    path("", include("queues.urls")),
     path("", include("jobs.urls")),
     path("", include("pools.urls")),
     path("search/", views.Search.as_view(), name="search"),
@@ -29,5 +30,5 @@ urlpatterns = [
     path("admin/", admin.site.urls),
     path("api/v1/schema/", SpectacularAPIView.as_view(), name="schema"),
     path("api/v1/docs/", SpectacularSwaggerSplitView.as_view(url_name="schema"), name="api-docs"),
-    path("api/v1/", include(router.urls)),
+    path("api/v1/", include("portal.api")),
 ]

@@ -41,7 +41,7 @@ def pytest_runtest_makereport(call):
 @pytest.fixture
 def fake(db, monkeypatch):
     """A live pool named `test`, with schedd `fake.a`."""
-    fake = FakePool(Pool.objects.create(name="test", collector="collector.example"))
+    fake = FakePool(Pool.objects.create(name="test", collector="collector.example", token="a.b.c"))
     real = reading.Reader
 
     def reader(origin, limit):

@@ -22,6 +22,7 @@ class FakeSchedd:
         self.scan_limit = None
         self.down = self.no_history = False
         self.read = []
+        self.refuses = lambda commands: False
 
     def submit(self, job_id=None, **attributes):
         job_id = job_id or f"{len(self.queue) + len(self.history) + 1}.0"
@@ -68,6 +69,30 @@ class FakeSchedd:
 
     def history_limit(self):
         return self.scan_limit
+
+    def account(self):
+        self._ads([])
+        return "pilot"
+
+    def submit_description(self, commands):
+        if self.refuses(commands):
+            raise CondorError("The submission was refused.")
+        job_id = self.submit(PortalWorker=commands["MY.PortalWorker"], Owner='"pilot"')
+        return int(job_id.partition(".")[0])
+
+    def find(self, constraint):
+        return next((ad["ClusterId"] for ad in self._matching(constraint)), None)
+
+    def remove(self, constraint):
+        for ad in self._matching(constraint):
+            self.finish(f"{ad['ClusterId']}.{ad['ProcId']}", JobStatus=3)
+
+    def _matching(self, constraint):
+        return [
+            ad
+            for ad in self._ads(self.queue.values())
+            if classad2.ExprTree(constraint).eval(ad) is True
+        ]
 
     def _ads(self, jobs):
         if self.down:

@@ -1,14 +1,17 @@
 """What the API's views share."""
 
+from copy import copy
 from typing import Any, TypeVar
 
 from django.core import exceptions
 from django.forms import BaseForm
 from rest_framework import views
-from rest_framework.exceptions import ValidationError
+from rest_framework.exceptions import PermissionDenied, ValidationError
 from rest_framework.generics import GenericAPIView
+from rest_framework.permissions import SAFE_METHODS
+from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.serializers import Serializer, as_serializer_error
+from rest_framework.serializers import ModelSerializer, Serializer, as_serializer_error
 
 F = TypeVar("F", bound=BaseForm)
 
@@ -31,3 +34,42 @@ def paged(
 ) -> Response:
     page = view.paginate_queryset(rows)
     return view.get_paginated_response((serializer or view.get_serializer)(page, many=True).data)
+
+
+class EditsNeedPermission(GenericAPIView[Any]):
+    """Whoever may change the model in the admin may change it here."""
+
+    harmless_actions: tuple[str, ...] = ()
+
+    def check_permissions(self, request: Request) -> None:
+        super().check_permissions(request)
+        action = getattr(self, "action", None)
+        if request.method not in SAFE_METHODS and action and action not in self.harmless_actions:
+            verb = {"create": "add", "destroy": "delete"}.get(action, "change")
+            meta = self.get_queryset().model._meta
+            if not request.user.has_perm(f"{meta.app_label}.{verb}_{meta.model_name}"):
+                raise PermissionDenied(f"You may not {verb} {meta.verbose_name_plural}.")
+
+
+class CleanedSerializer(ModelSerializer[Any]):
+    """Refuses what the admin would: it runs the model's `clean`, and takes no misspelt field."""
+
+    def to_internal_value(self, data: Any) -> Any:
+        if isinstance(data, dict) and (stray := sorted(data.keys() - self.fields.keys())):
+            raise ValidationError({name: ["There is no such field."] for name in stray})
+        return super().to_internal_value(data)
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        model: Any = self.Meta.model
+        row = copy(self.instance) or model()
+        for name, value in attrs.items():
+            if not isinstance(value, list):
+                setattr(row, name, value)
+        row.clean()
+        return attrs
+
+
+def body(request: Request, serializer: type[Serializer[Any]]) -> Any:
+    given = serializer(data=request.data)
+    given.is_valid(raise_exception=True)
+    return given.validated_data

@@ -32,7 +32,8 @@ class ApiPaging(PageNumberPagination):
         self, queryset: QuerySet[Any], request: Request, view: APIView | None = None
     ) -> list[Any] | None:
         count = None
-        if filters := getattr(view, "filterset_class", None):
+        filters = getattr(view, "filterset_class", None)
+        if filters and getattr(view, "action", None) == "list":
             count = filters(request.query_params, queryset, request=request).exact_count()
         self.django_paginator_class = lambda rows, size: Pages(rows, size, count)  # type: ignore[assignment]
         return super().paginate_queryset(queryset, request, view)

@@ -105,6 +105,25 @@ class LiveSchedd:
             return int(htcondor2.RemoteParam(self._location)["HISTORY_HELPER_MAX_HISTORY"])
         return None
 
+    def account(self) -> str:
+        with _explained("The schedd is unreachable, or does not let the portal submit"):
+            reply = htcondor2.ping(self._location["MyAddress"], "QMGMT_WRITE_CMD")
+        name = str(reply.get("MyRemoteUserName", ""))
+        if not reply.get("AuthorizationSucceeded") or name.endswith("@unmapped"):
+            raise CondorError(f"The schedd does not let {name} submit. A token needs WRITE.")
+        return name.rpartition("@")[0]
+
+    def submit_description(self, commands: dict[str, str]) -> int:
+        with _explained("The submission was refused"):
+            return int(self._schedd.submit(htcondor2.Submit(commands), count=1).cluster())
+
+    def find(self, constraint: str) -> int | None:
+        return next((int(ad["ClusterId"]) for ad in self._query(constraint, ["ClusterId"])), None)
+
+    def remove(self, constraint: str) -> None:
+        with _explained("The schedd did not remove the jobs"):
+            self._schedd.act(htcondor2.JobAction.Remove, constraint, "Given up by Condor Portal")
+
     def _query(
         self,
         constraint: str,

@@ -14,9 +14,11 @@ class PortalCommand(BaseCommand):
     """Works on a new installation too, and fails with one line."""
 
     requires_system_checks: Any = ()
+    needs_database = True
 
     def execute(self, *args: Any, **options: Any) -> str | None:
-        first_run.migrate()
+        if self.needs_database:
+            first_run.migrate()
         try:
             return super().execute(*args, **options)
         except ValidationError as error:

@@ -108,6 +108,7 @@ def _workflow_attributes(workflow: Workflow) -> Attributes:
         "DESIRED_CMSDataset": f"/Sample{number}/{campaign}-v1/AODSIM" if reads_data else undefined,
         "DESIRED_CMSDataLocations": ",".join(sites[number % 3 :: 2]) if reads_data else undefined,
         "REQUIRED_OS": "rhel9" if number % 3 else "rhel8",
+        "PreferredSite": sites[number % len(sites)],
         "REQUIRED_ARCH": "X86_64",
         "TransferInputSizeMB": number % 4,
         "TransferOutput": "Report.pkl",

@@ -1,0 +1,1 @@
+"""Sites, queues, CEs and workers: their statistics, sizes, submission and tracking."""

@@ -1,0 +1,150 @@
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.core.exceptions import PermissionDenied
+from django.db import models
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import URLPattern, path
+
+from queues import tracking
+from queues.describing import preview
+from queues.models import (
+    ComputeElement,
+    Queue,
+    QueueCE,
+    ResourceType,
+    Site,
+    SiteFamily,
+    SubmitTemplate,
+    Switch,
+    Worker,
+)
+from web.admin import AuditedAdmin, ReadOnlyAdmin
+
+
+class QueueCEInline(admin.TabularInline[QueueCE, Any]):
+    model = QueueCE
+    extra = 0
+    autocomplete_fields = ("queue", "ce")
+
+
+class QueueInline(admin.TabularInline[Queue, Any]):
+    model = Queue
+    fields = readonly_fields = ("name", "pool", "mode")
+    max_num = 0
+    can_delete = False
+    show_change_link = True
+
+
+@admin.register(Site, SiteFamily)
+class SiteAdmin(AuditedAdmin):
+    search_fields = ("name",)
+    inlines = (QueueInline,)
+
+
+@admin.register(ComputeElement)
+class ComputeElementAdmin(AuditedAdmin):
+    list_display = ("name", "flavour", "paused_until", "pause_reason")
+    fields = (
+        "name",
+        "flavour",
+        "hostname",
+        "jobmanager",
+        "version",
+        "paused_until",
+        "pause_reason",
+    )
+    search_fields = ("name", "hostname")
+    inlines = (QueueCEInline,)
+
+
+@admin.register(ResourceType)
+class ResourceTypeAdmin(AuditedAdmin):
+    list_display = ("name", "order", "min_cores", "max_cores", "min_mb_per_core", "max_mb_per_core")
+    search_fields = ("name",)
+
+
+def _fields(first: str, last: str) -> list[str]:
+    names = [field.name for field in Queue._meta.fields]
+    return names[names.index(first) : names.index(last) + 1]
+
+
+@admin.register(Queue)
+class QueueAdmin(AuditedAdmin):
+    list_display = ("name", "mode", "pool", "site", "family", "demand", "max_workers")
+    list_filter = ("mode", "pool", "family")
+    search_fields = ("name", "site__name", "family__name", "ces__name")
+    autocomplete_fields = ("site", "family")
+    inlines = (QueueCEInline,)
+    save_as = True
+    fieldsets = (
+        (
+            "Queue",
+            {"fields": ["name", "pool", "mode", "site", "family", "paused_until", "pause_reason"]},
+        ),
+        ("Jobs and slots", {"fields": _fields("order", "default_cpu_minutes")}),
+        ("Worker size", {"fields": _fields("cores", "label_weights")}),
+        ("Demand and limits", {"fields": _fields("demand", "waiting_timeout_minutes")}),
+        ("Submission", {"fields": _fields("schedd", "custom_attributes")}),
+    )
+
+
+@admin.register(SubmitTemplate)
+class SubmitTemplateAdmin(AuditedAdmin):
+    search_fields = ("name",)
+    change_form_template = "queues/admin_template_form.html"
+
+    def formfield_for_dbfield(
+        self, db_field: "models.Field[Any, Any]", request: HttpRequest, **kwargs: Any
+    ) -> Any:
+        if db_field.name == "text":
+            kwargs["widget"] = forms.Textarea(
+                attrs={"rows": 18, "class": "form-control font-monospace"}
+            )
+        return super().formfield_for_dbfield(db_field, request, **kwargs)
+
+    def get_urls(self) -> list[URLPattern]:
+        view = self.admin_site.admin_view(self.preview_view)
+        return [path("preview/", view, name="queues_template_preview"), *super().get_urls()]
+
+    def preview_view(self, request: HttpRequest) -> HttpResponse:
+        if not self.has_change_permission(request):
+            raise PermissionDenied
+        queues = Queue.objects.all()
+        queue = queues.filter(template__name=request.POST.get("name", "")).first() or queues.first()
+        description, fault = (
+            preview(queue, request.POST.get("text", "")[:20_000]) if queue else ("", "")
+        )
+        context = {"queue": queue, "description": description, "description_fault": fault}
+        return render(request, "queues/description.html", context)
+
+
+@admin.register(Switch)
+class SwitchAdmin(AuditedAdmin):
+    readonly_fields = ("portal_id",)
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+
+@admin.register(Worker)
+class WorkerAdmin(ReadOnlyAdmin):
+    list_display = ("id", "queue", "state", "unaccounted", "ce", "resource_type", "created_at")
+    list_filter = ("state", "unaccounted")
+    search_fields = ("queue__name", "ce")
+    actions = ("write_off",)
+
+    def has_write_off_permission(self, request: HttpRequest) -> bool:
+        return request.user.has_perm("queues.change_queue")
+
+    @admin.action(description="Write off, if unaccounted", permissions=["write_off"])
+    def write_off(self, request: HttpRequest, workers: QuerySet[Worker]) -> None:
+        self.message_user(
+            request, f"Workers written off: {tracking.write_off(workers, str(request.user)):,}."
+        )

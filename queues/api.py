@@ -1,0 +1,135 @@
+from typing import Any
+
+from django.utils import timezone
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import viewsets
+from rest_framework.decorators import action
+from rest_framework.exceptions import NotFound
+from rest_framework.generics import RetrieveUpdateAPIView
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from pools.api import SPAN_PARAMETER, trend_response
+from pools.selection import POOL_PARAMETER
+from pools.serializers import PointSerializer
+from queues import forms, serializers, tracking
+from queues.ce_figures import ce_figures
+from queues.filters import QueueFilters, WorkerFilters
+from queues.models import ComputeElement, Queue, ResourceType, Switch, Worker
+from queues.reports import REPORTS, batch_report
+from queues.sizing import JobNeeds
+from web.api import EditsNeedPermission, body, paged
+
+
+class PausableViewSet(EditsNeedPermission, viewsets.ModelViewSet[Any]):
+    @extend_schema(request=serializers.PauseSerializer)
+    @action(detail=True, methods=["post"])
+    def pause(self, request: Request, pk: str) -> Response:
+        """No new workers for some hours."""
+        forms.pause(row := self.get_object(), **body(request, serializers.PauseSerializer))
+        return Response(self.get_serializer(row).data)
+
+
+class QueueViewSet(PausableViewSet):
+    """Queues, with their settings and batch statistics."""
+
+    queryset = Queue.objects.select_related("site", "family", "template").prefetch_related(
+        "pool", "ces"
+    )
+    serializer_class = serializers.QueueSerializer
+    filterset_class = QueueFilters
+    harmless_actions = ("size",)
+
+    @extend_schema(request=serializers.SizingSerializer, responses=serializers.SizeSerializer)
+    @action(detail=True, methods=["post"])
+    def size(self, request: Request, pk: str) -> Response:
+        """The worker for a resource type, or for given jobs."""
+        queue, asked = self.get_object(), body(request, serializers.SizingSerializer)
+        jobs = [JobNeeds(**job) for job in asked.get("jobs", ())]
+        jobs += forms.stored_needs(queue, asked.get("job_ids", []))
+        kinds = (
+            asked.get("resource_type", ""),
+            asked.get("job_type", ""),
+            asked.get("source_label", "managed"),
+        )
+        return Response(serializers.SizeSerializer(forms.calculate(queue, jobs, *kinds)).data)
+
+    @extend_schema(parameters=[SPAN_PARAMETER], responses=PointSerializer(many=True), filters=False)
+    @action(detail=True)
+    def trend(self, request: Request, pk: str) -> Response:
+        queue = self.get_object()
+        if queue.pool is None:
+            raise NotFound("The queue is in no pool.")
+        return trend_response(self, queue.pool, queue.series)
+
+    @extend_schema(responses=serializers.CeFiguresSerializer(many=True), filters=False)
+    @action(detail=True)
+    def ces(self, request: Request, pk: str) -> Response:
+        """How its CEs are doing, over the workers of all queues."""
+        found = ce_figures([ce.name for ce in self.get_object().ces.all()], timezone.now())
+        rows = [{"ce": name, "figures": figures} for name, figures in found.items()]
+        return paged(self, rows, serializers.CeFiguresSerializer)
+
+    @extend_schema(request=None, responses={200: dict[str, int]})
+    @action(detail=True, methods=["post"], url_path="write-off")
+    def write_off(self, request: Request, pk: str) -> Response:
+        """Give up on the workers that its schedd cannot account for."""
+        return Response(
+            {"workers": tracking.write_off(self.get_object().workers.all(), str(request.user))}
+        )
+
+
+class CeViewSet(PausableViewSet):
+    queryset = ComputeElement.objects.all()
+    serializer_class = serializers.CeSerializer
+
+
+class ResourceTypeViewSet(EditsNeedPermission, viewsets.ModelViewSet[Any]):
+    queryset = ResourceType.objects.all()
+    serializer_class = serializers.ResourceTypeSerializer
+
+
+class WorkerViewSet(viewsets.ReadOnlyModelViewSet[Worker]):
+    """Workers, newest first. A single one has its submit description too."""
+
+    queryset = Worker.objects.prefetch_related("queue", "schedd").order_by("-pk")
+    filterset_class = WorkerFilters
+
+    def get_serializer_class(self) -> Any:
+        return (
+            serializers.WorkerSerializer
+            if self.action == "list"
+            else serializers.WorkerDetailSerializer
+        )
+
+
+class SwitchView(EditsNeedPermission, RetrieveUpdateAPIView[Any]):
+    """The switch that stops all submission."""
+
+    queryset = Switch.objects.all()
+    serializer_class = serializers.SwitchSerializer
+    action = "update"
+
+    def get_object(self) -> Switch:
+        return Switch.get()
+
+
+class BatchView(APIView):
+    @extend_schema(
+        parameters=[
+            OpenApiParameter("report", location="path", enum=REPORTS),
+            POOL_PARAMETER,
+            OpenApiParameter("queue", description="For `queue` and `users`."),
+            OpenApiParameter("id", many=True, description="For `jobs`."),
+            OpenApiParameter("user", many=True, description="For `users`."),
+        ],
+        responses={200: dict[str, Any]},
+    )
+    def get(self, request: Request, report: str) -> Response:
+        """The reports of `batch_info`, under ARC CE's field names."""
+        if report not in REPORTS:
+            raise NotFound
+        query = request.query_params
+        names = [n.replace("\0", "") for key in ("queue", "id", "user") for n in query.getlist(key)]
+        return Response(batch_report(report, names, query.get("pool")))

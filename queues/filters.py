@@ -1,0 +1,60 @@
+from typing import Any
+
+import django_filters
+from django.db.models import Q, QuerySet
+
+from jobs.filters import JobFilters, Rows
+from pools.filters import PoolFilter
+from pools.models import Pool
+from queues.models import Queue, State
+from queues.models.worker import ACTIVE, WAITING
+from queues.statistics import Statistics
+from web.filters import Filters, SortFilter, YesNoFilter
+
+_GROUPS = {"waiting": WAITING, "active": ACTIVE}
+
+
+class QueueFilters(Filters):
+    pool = PoolFilter(method="filter_pool")
+    name = django_filters.CharFilter(lookup_expr="icontains", label="Name contains")
+    site = django_filters.CharFilter("site__name", label="Site")
+    family = django_filters.CharFilter("family__name", label="Family")
+    mode = django_filters.ChoiceFilter(
+        choices=[(m, m) for m in Queue.Mode.values], empty_label="Any", label="Mode"
+    )
+    sort = SortFilter("order", "name", "mode")
+
+    def filter_pool(self, queues: QuerySet[Queue], _: str, pool: Pool) -> QuerySet[Queue]:
+        """Those in no pool are shown with every pool, or they would be on no page."""
+        return queues.filter(Q(pool=pool) | Q(pool=None))
+
+
+class WorkerFilters(Filters):
+    pool = PoolFilter("queue__pool")
+    queue = django_filters.CharFilter("queue__name", label="Queue")
+    state = django_filters.ChoiceFilter(
+        choices=[*State.choices, *((name, f"Any {name}") for name in _GROUPS)],
+        empty_label="Any",
+        method="filter_state",
+        label="State",
+    )
+    ce = django_filters.CharFilter(label="CE")
+    resource_type = django_filters.CharFilter(label="Resource type")
+    unaccounted = YesNoFilter(label="Unaccounted")
+    sort = SortFilter("created_at")
+
+    def filter_state(self, workers: QuerySet[Any], _: str, state: str) -> QuerySet[Any]:
+        return workers.filter(state__in=_GROUPS.get(state, [state]))
+
+
+class QueueJobFilters(JobFilters):
+    """The jobs that a queue's figures count."""
+
+    def __init__(self, *args: Any, queue: Queue, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.answer_ids = Statistics(queue.pool).answer_ids(queue.pk) if queue.pool else set()
+
+    def narrow(self, rows: Rows) -> Rows:
+        return rows.filter(
+            queued=True, nice=False, answers__in=self.answer_ids, schedd__pool=self.clock
+        )

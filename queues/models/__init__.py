@@ -1,0 +1,17 @@
+from queues.models.catalogue import ComputeElement, ResourceType, Site, SiteFamily, SubmitTemplate
+from queues.models.queue import Queue, QueueCE
+from queues.models.worker import State, Switch, Worker, WorkerRequest
+
+__all__ = [
+    "ComputeElement",
+    "Queue",
+    "QueueCE",
+    "ResourceType",
+    "Site",
+    "SiteFamily",
+    "State",
+    "SubmitTemplate",
+    "Switch",
+    "Worker",
+    "WorkerRequest",
+]

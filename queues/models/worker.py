@@ -1,0 +1,130 @@
+import secrets
+
+from django.conf import settings
+from django.db import models
+from django.db.models import F, Q
+from django.urls import reverse
+from django.utils import timezone
+from simple_history.models import HistoricalRecords
+
+from pools.models import Schedd
+from queues.models.queue import Queue
+
+
+class State(models.TextChoices):
+    PENDING = "pending"  # recorded; whether the schedd has it is not known yet
+    SUBMITTED = "submitted"
+    IDLE = "idle"  # started once, and waiting again
+    RUNNING = "running"
+    FINISHED = "finished"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+    MISSED = "missed"  # refused, or given up without ever starting
+
+
+WAITING = ("pending", "submitted", "idle")
+ACTIVE = (*WAITING, "running")
+
+
+def new_portal_id() -> str:
+    return secrets.token_hex(6)
+
+
+class Switch(models.Model):
+    """The one row that says whether this portal submits, and how its workers are known."""
+
+    submitting = models.BooleanField(default=True, help_text="Off stops submission to every queue.")
+    reason = models.CharField(max_length=500, blank=True)
+    portal_id = models.CharField(max_length=20, default=new_portal_id, editable=False)
+    history = HistoricalRecords()
+
+    class Meta:
+        verbose_name = verbose_name_plural = "submission switch"
+
+    def __str__(self) -> str:
+        return f"Submission is {'on' if self.submitting else 'off'}"
+
+    @classmethod
+    def get(cls) -> "Switch":
+        return cls.objects.get_or_create(pk=1)[0]
+
+    @classmethod
+    def lock(cls) -> "Switch":
+        """Call it in a transaction: whoever else counts or changes workers waits for its end."""
+        cls.objects.filter(pk=cls.get().pk).update(submitting=F("submitting"))
+        return cls.get()
+
+
+class WorkerRequest(models.Model):
+    """An operator's wish for some workers, which cycles fulfil as far as limits and rules allow."""
+
+    queue = models.ForeignKey(Queue, models.CASCADE, related_name="requests")
+    key = models.CharField(max_length=100)
+    count = models.PositiveIntegerField()
+    resource_type = models.CharField(max_length=200, blank=True)
+    asked_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+"
+    )
+    asked_at = models.DateTimeField(default=timezone.now)
+    open_until = models.DateTimeField()
+
+    class Meta:
+        ordering = ("pk",)
+        constraints = (models.UniqueConstraint(fields=["queue", "key"], name="one_request_a_key"),)
+
+    def __str__(self) -> str:
+        return f"{self.count} for {self.queue}"
+
+
+class Worker(models.Model):
+    queue = models.ForeignKey(Queue, models.CASCADE, related_name="workers")
+    request = models.ForeignKey(WorkerRequest, models.SET_NULL, null=True, related_name="workers")
+    state = models.CharField(max_length=10, choices=State, default=State.PENDING)
+    message = models.TextField(blank=True)
+    unaccounted = models.BooleanField(default=False)  # in neither the queue nor the history
+    ce = models.CharField("CE", max_length=200, blank=True)
+
+    resource_type = models.CharField(max_length=200)
+    job_type = models.CharField(max_length=50, null=True)
+    pilot_type = models.CharField(max_length=10, null=True)
+    cores = models.IntegerField(default=1)
+    core_factor = models.IntegerField(default=1)
+    memory_mb = models.BigIntegerField(default=1)
+    disk_mb = models.BigIntegerField(null=True)
+    wall_seconds = models.BigIntegerField(null=True)
+    io_intensity = models.BigIntegerField(null=True)
+
+    schedd = models.ForeignKey(Schedd, models.SET_NULL, null=True, related_name="workers")
+    account = models.CharField(max_length=255, blank=True)  # set just before the submission
+    cluster = models.IntegerField(null=True)
+    description = models.TextField("submit description", blank=True)
+
+    created_at = models.DateTimeField(default=timezone.now, db_index=True)
+    submitted_at = models.DateTimeField(null=True)
+    started_at = models.DateTimeField(null=True)
+    ended_at = models.DateTimeField(null=True)
+    missed_time = models.BigIntegerField(null=True)  # Unix time: a cycle reads these in bulk
+
+    class Meta:
+        indexes = (
+            models.Index(fields=["state", "queue", "cores", "core_factor"], name="worker_by_state"),
+            models.Index(
+                fields=["missed_time", "queue", "ce"],
+                name="worker_by_miss",
+                condition=Q(missed_time__isnull=False),
+            ),
+        )
+
+    def __str__(self) -> str:
+        return f"Worker {self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("worker", args=[self.pk])
+
+    @property
+    def job_id(self) -> str | None:
+        return None if self.cluster is None else f"{self.cluster}.0"
+
+    def tag(self, portal_id: str) -> str:
+        """The value of `PortalWorker` in its ad."""
+        return f"{portal_id}/{self.pk}"

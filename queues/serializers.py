@@ -1,0 +1,173 @@
+from functools import cache
+from typing import Any
+
+from django.utils.functional import cached_property
+from rest_framework import serializers
+from rest_framework.fields import CharField, DictField, FloatField, IntegerField, ListField
+from rest_framework.relations import SlugRelatedField
+
+from pools.models import Pool
+from queues.forms import MAX_JOBS, MAX_PAUSE_HOURS
+from queues.models import (
+    ComputeElement,
+    Queue,
+    ResourceType,
+    Site,
+    SiteFamily,
+    SubmitTemplate,
+    Switch,
+    Worker,
+)
+from queues.statistics import Statistics
+from web.api import CleanedSerializer
+
+
+def by_name(model: Any, **options: Any) -> SlugRelatedField[Any]:
+    return SlugRelatedField(
+        slug_field="name", queryset=model.objects.all(), required=False, **options
+    )
+
+
+def whole(**options: Any) -> IntegerField:
+    return IntegerField(required=False, allow_null=True, min_value=0, max_value=10**12, **options)
+
+
+class QueueSerializer(CleanedSerializer):
+    pool = by_name(Pool, allow_null=True)
+    site = by_name(Site)
+    family = by_name(SiteFamily)
+    template = by_name(SubmitTemplate, allow_null=True)
+    ces: Any = SlugRelatedField(slug_field="name", many=True, read_only=True)
+    statistics = serializers.SerializerMethodField(help_text="The queue's batch report.")
+
+    class Meta:
+        model = Queue
+        fields = (
+            "id",
+            "name",
+            *(f.name for f in Queue._meta.fields if f.name not in ("id", "name")),
+            "ces",
+            "statistics",
+        )
+
+    @cached_property
+    def _statistics(self) -> Any:
+        return cache(Statistics)
+
+    def get_statistics(self, queue: Queue) -> dict[str, Any] | None:
+        return self._statistics(queue.pool).queue(queue) if queue.pool else None
+
+
+class QueueRowSerializer(serializers.ModelSerializer[Queue]):
+    """For the CSV."""
+
+    pool = CharField(allow_null=True)
+    site = CharField()
+    family = CharField()
+
+    class Meta:
+        model = Queue
+        fields = (
+            "name",
+            "pool",
+            "site",
+            "family",
+            "mode",
+            "demand",
+            "cores",
+            "memory_mb",
+            "max_workers",
+        )
+
+
+class CeSerializer(CleanedSerializer):
+    class Meta:
+        model = ComputeElement
+        fields = (
+            "id",
+            "name",
+            "hostname",
+            "flavour",
+            "jobmanager",
+            "version",
+            "paused_until",
+            "pause_reason",
+        )
+
+
+class CeFiguresSerializer(serializers.Serializer[Any]):
+    ce = CharField()
+    waiting = IntegerField(source="figures.waiting")
+    running = IntegerField(source="figures.running")
+    attempted = IntegerField(source="figures.attempted", help_text="In the last six hours.")
+    started = IntegerField(source="figures.started")
+    missed = IntegerField(source="figures.missed")
+    weight = FloatField(source="figures.weight")
+
+
+class ResourceTypeSerializer(CleanedSerializer):
+    class Meta:
+        model = ResourceType
+        fields = (
+            "id",
+            "name",
+            "order",
+            "min_cores",
+            "max_cores",
+            "min_mb_per_core",
+            "max_mb_per_core",
+        )
+
+
+class SwitchSerializer(CleanedSerializer):
+    class Meta:
+        model = Switch
+        fields = ("submitting", "reason", "portal_id")
+
+
+class PauseSerializer(serializers.Serializer[Any]):
+    hours = FloatField(min_value=0, max_value=MAX_PAUSE_HOURS, help_text="0 ends a pause.")
+    reason = CharField(max_length=500, required=False, allow_blank=True)
+
+
+class NeedsSerializer(serializers.Serializer[Any]):
+    cores = whole()
+    memory_mb = whole()
+    disk_mb = whole()
+    wall_seconds = whole()
+    io_intensity = whole()
+
+
+class SizingSerializer(serializers.Serializer[Any]):
+    resource_type = CharField(required=False)
+    job_type = CharField(required=False)
+    source_label = CharField(required=False)
+    jobs = ListField(child=NeedsSerializer(), required=False, max_length=MAX_JOBS)
+    job_ids = ListField(child=CharField(), required=False, help_text="Of queued jobs.")
+
+
+class SizeSerializer(NeedsSerializer):
+    pilot_type = CharField(allow_null=True)
+    job_type = CharField(allow_null=True)
+    resource_type = CharField()
+    sources = DictField(child=CharField())
+    warnings = ListField(child=CharField())
+
+
+class WorkerSerializer(serializers.ModelSerializer[Worker]):
+    queue = CharField()
+    schedd = CharField(allow_null=True)
+    job_id = CharField(allow_null=True)
+
+    class Meta:
+        model = Worker
+        fields: tuple[str, ...] = (
+            *("id", "queue", "state", "message", "unaccounted", "ce", "schedd", "job_id"),
+            *("resource_type", "job_type", "pilot_type", "cores", "core_factor", "memory_mb"),
+            *("disk_mb", "wall_seconds", "created_at", "submitted_at", "started_at", "ended_at"),
+        )
+
+
+class WorkerDetailSerializer(WorkerSerializer):
+    class Meta(WorkerSerializer.Meta):
+        fields = (*WorkerSerializer.Meta.fields, "description")

@@ -1,0 +1,192 @@
+"""From a template to a submit description that can do no more than submit one pilot.
+
+A submit description can run commands and read files in the process that submits it. So a template
+is split into commands before any value goes in, and only known commands and macros pass.
+"""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from string import Formatter
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+
+from queues.validators import validate_plain
+
+CUSTOM = "customSubmitAttributes"
+PLACEHOLDERS = (
+    *("nCoreTotal", "nCoreFactor", "nCorePerNode", "nNode", "requestRam", "requestRamBytes"),
+    *("requestRamPerCore", "requestRamBytesPerCore", "requestDisk", "requestWalltime"),
+    *("requestWalltimeMinute", "requestCputime", "requestCputimeMinute", "ioIntensity"),
+    *("requestGpus", "requireGpus", "workerID", "harvesterID", "computingSite", "pandaQueueName"),
+    *("cricPandaSite", "accessPoint", "executableFile", "x509UserProxy", "logDir", "logSubdir"),
+    *("ceEndpoint", "ceHostname", "ceFlavour", "ceJobmanager", "ceQueueName", "ceVersion"),
+    *("ceARCGridType", "submissionHost", "submissionHostShort", "collector", "jobType"),
+    *("pilotJobType", "prodSourceLabel", "pilotJobLabel", "pilotType", "pilotDebugOption"),
+    *("resourceType", "pilotResourceTypeOption", "pilotVersion", "pilotPythonOption"),
+    *("pilotUrlOption", "pilotArgs"),
+)
+PATHS = (
+    "initialdir",
+    "executable",
+    "log",
+    "output",
+    "error",
+    "x509userproxy",
+    "scitokens_file",
+    "transfer_input_files",
+)
+COMMANDS = (
+    *PATHS,
+    *("universe", "grid_resource", "arguments", "environment", "requirements", "rank", "priority"),
+    *("request_cpus", "request_memory", "request_disk", "request_gpus", "batch_name", "hold"),
+    *("accounting_group", "accounting_group_user", "transfer_executable", "should_transfer_files"),
+    *("when_to_transfer_output", "transfer_output_files", "periodic_remove", "periodic_hold"),
+    *("periodic_release", "on_exit_remove", "allowed_execute_duration", "job_lease_duration"),
+    *("delegate_job_gsi_credentials_lifetime", "arc_resources", "arc_rte", "arc_application"),
+    *("batch_queue", "batch_runtime", "batch_project"),
+)
+# `+Cmd` or `+JobUniverse` would get round the list above, so attributes have a list too.
+_ATTRIBUTE = re.compile(
+    r"(?:pilot|harvester|glidein|remote_|sdf|want)\w*|xcount|maxmemory|maxwalltime|maxruntime|queue"
+    r"|batchqueue|batchruntime|projectname|iointensity|jobflavour|desired_sites"
+)
+_OTHER_MACRO = re.compile(r"\$(?!\((?:cluster|clusterid|process|procid)\))", re.IGNORECASE)
+_COMMAND = re.compile(r"(\+|my\.|)([a-z_]\w*)\s*=\s*(.*)", re.IGNORECASE | re.ASCII)
+
+Commands = dict[str, str]
+
+
+def validate_template(template: str) -> None:
+    _parse(template)
+
+
+def render(template: str, values: Mapping[str, object], custom: Mapping[str, str]) -> Commands:
+    """A value of None is a setting that was left blank, and may not be used."""
+    parsed, has_custom = _parse(template)
+    commands = {key: _fill(text, values) for key, text in parsed.items()}
+    for name, expression in custom.items() if has_custom else ():
+        key, text = _command(f"+{name} = {expression}", f"The custom attribute {name}")
+        commands[key] = text
+    for key, text in commands.items():
+        _check_value(text, key)
+        _check_meaning(key, text, key)
+    return _confine(commands)
+
+
+def as_text(commands: Commands) -> str:
+    return "".join(f"{key} = {text}\n" for key, text in commands.items()) + "queue 1\n"
+
+
+def from_text(description: str) -> Commands:
+    """The reverse of `as_text`."""
+    lines = description.removesuffix("\nqueue 1\n").split("\n")
+    return {key: text for key, _, text in (line.partition(" = ") for line in lines)}
+
+
+def _parse(template: str) -> tuple[Commands, bool]:
+    commands: Commands = {}
+    has_custom = ended = False
+    pending = ""
+    for number, written in enumerate([*template.splitlines(), ""], 1):
+        if written.lstrip().startswith("#"):
+            continue
+        line, pending, where = pending + written.strip(), "", f"Line {number}"
+        if line.endswith("\\"):
+            pending = line[:-1]
+        elif line and ended:
+            raise ValidationError(f"{where}: nothing may follow `queue`.")
+        elif re.fullmatch(r"queue(\s+1)?", line, re.IGNORECASE):
+            ended = True
+        elif line == f"{{{CUSTOM}}}":
+            has_custom = True
+        elif line:
+            key, text = _command(line, where)
+            _check_value(text, where)
+            if not _placeholders(text, where):
+                _check_meaning(key, text, where)
+            commands[key] = text
+    if "executable" not in commands:
+        raise ValidationError("A template needs an executable.")
+    return commands, has_custom
+
+
+def _command(line: str, where: str) -> tuple[str, str]:
+    found = _COMMAND.fullmatch(line)
+    if found is None:
+        raise ValidationError(f"{where}: only `command = value` and a last `queue` are allowed.")
+    is_attribute, name, text = found.groups()
+    if not is_attribute:
+        if name.lower() not in COMMANDS:
+            raise ValidationError(f"{where}: the command {name} is not allowed.")
+        return name.lower(), text
+    if (
+        not _ATTRIBUTE.fullmatch(name.lower())
+        and name.lower() not in settings.PORTAL_SUBMIT_ATTRIBUTES
+    ):
+        raise ValidationError(f"{where}: to set {name}, add it to PORTAL_SUBMIT_ATTRIBUTES.")
+    return f"MY.{name}", text
+
+
+def _placeholders(text: str, where: str) -> list[str]:
+    try:
+        fields = [field for field in Formatter().parse(text) if field[1] is not None]
+    except ValueError:
+        raise ValidationError(f"{where}: write {{{{ and }}}} for a brace.") from None
+    for _, name, spec, conversion in fields:
+        if name not in PLACEHOLDERS or spec or conversion:
+            raise ValidationError(f"{where}: {{{name}}} is not a placeholder that can stand here.")
+    return [str(name) for _, name, _, _ in fields]
+
+
+def _fill(text: str, values: Mapping[str, object]) -> str:
+    for name in _placeholders(text, ""):
+        if values[name] is None:
+            raise ValidationError(f"The template uses {{{name}}}, which this queue does not set.")
+        if validate_plain.regex.search(str(values[name])):  # type: ignore[union-attr]
+            raise ValidationError(f"{{{name}}}: {validate_plain.message}")
+    return text.format_map(values).strip()
+
+
+def _check_value(text: str, where: str) -> None:
+    if _OTHER_MACRO.search(text):
+        raise ValidationError(f"{where}: the only macros allowed are $(Cluster) and $(Process).")
+    if re.search(r"[\x00-\x08\x0a-\x1f]|\\$", text):
+        raise ValidationError(f"{where}: a value must be one line.")
+
+
+def _check_meaning(key: str, text: str, where: str) -> None:
+    words = text.lower().split()
+    if key == "universe" and words not in (["vanilla"], ["grid"]):
+        raise ValidationError(f"{where}: the universe must be vanilla or grid.")
+    if key == "grid_resource" and not (words[:1] in (["condor"], ["arc"]) and len(words) > 1):
+        raise ValidationError(
+            f"{where}: give `condor HOST ENDPOINT` or `arc ENDPOINT`. Has the queue a CE?"
+        )
+    if key == "transfer_output_files" and text != '""':
+        raise ValidationError(
+            f'{where}: it must be "", or a pilot could write into the pilot directory.'
+        )
+
+
+def _confine(commands: Commands) -> Commands:
+    """Makes every path absolute, and refuses one outside the pilot directory."""
+    root = Path(settings.PORTAL_PILOT_DIR).resolve()
+    confined = {
+        "universe": "vanilla",
+        "initialdir": str(root),
+        "transfer_output_files": '""',
+        **commands,
+    }
+    for key in (key for key in PATHS if key in confined):
+        base = root if key == "initialdir" else Path(confined["initialdir"])
+        names = confined[key].split(",") if key == "transfer_input_files" else [confined[key]]
+        paths = [(base / name.strip()).resolve() for name in names]
+        if "://" in confined[key] or not all(path.is_relative_to(root) for path in paths):
+            raise ValidationError(f"{key}: {confined[key]} is outside the pilot directory, {root}.")
+        if key != "initialdir" and root in paths:
+            raise ValidationError(f"{key}: no file is named.")
+        confined[key] = ",".join(map(str, paths))
+        _check_value(confined[key], key)
+    return confined

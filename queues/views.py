@@ -1,0 +1,189 @@
+from collections import Counter, defaultdict
+from typing import Any
+
+from django.contrib import messages
+from django.contrib.auth.decorators import permission_required
+from django.core.exceptions import PermissionDenied, ValidationError
+from django.db.models import Count, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.views.decorators.http import require_POST
+
+from jobs.views import JobList
+from pools import selection, trends
+from pools.models import Pool
+from pools.selection import PoolListPage, PoolPage
+from queues import forms, tracking
+from queues.describing import preview
+from queues.filters import QueueFilters, QueueJobFilters, WorkerFilters
+from queues.models import ComputeElement, Queue, Switch, Worker
+from queues.models.worker import ACTIVE, WAITING
+from queues.serializers import QueueRowSerializer, WorkerSerializer
+from queues.statistics import Statistics
+from web.charts import Line, time_chart
+from web.lists import Listing
+
+CHARTS = {
+    "Cores": (
+        Line("running", "Used", "running", "area"),
+        Line("totalcpus", "Offered", "offered", "dashed"),
+    ),
+    "Jobs": (
+        Line("runningjobs", "Running", "running", "area"),
+        Line("idlejobs", "Idle", "idle"),
+        Line("heldjobs", "Held", "held"),
+    ),
+}
+USERS_SHOWN = 20
+
+
+class QueueList(PoolListPage):
+    template_name = "queues/queues.html"
+    noun = "queue"
+    needs_pool = False
+    filterset_class = QueueFilters
+    serializer_class = QueueRowSerializer
+
+    def rows(self) -> QuerySet[Queue]:
+        return Queue.objects.select_related("site", "family").prefetch_related("pool")
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        queues = list(kwargs.get("page", ()))
+        statistics = Statistics(self.pool) if self.pool else None
+        workers: dict[int, Counter[str]] = defaultdict(Counter)
+        active = Worker.objects.filter(queue__in=queues, state__in=ACTIVE).values_list(
+            "queue", "state"
+        )
+        for queue_id, state, count in active.annotate(Count("pk")):
+            workers[queue_id]["waiting" if state in WAITING else state] += count
+        lines = [
+            (q, statistics.queue(q) if statistics and q.pool else None, workers[q.pk])
+            for q in queues
+        ]
+        return super().get_context_data(
+            lines=lines, cluster=statistics and statistics.cluster(), **kwargs
+        )
+
+
+class OfAQueue(PoolPage):
+    needs_pool = False
+
+    def find_pool(self) -> Pool | None:
+        self.queue = get_object_or_404(Queue, pk=self.kwargs["pk"])
+        return self.queue.pool or selection.for_page(self.request)
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        return super().get_context_data(queue=self.queue, **kwargs)
+
+
+class QueuePage(OfAQueue):
+    template_name = "queues/queue.html"
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        queue = self.queue
+        calculator = forms.CalculatorForm(queue, self.request.GET)
+        size = calculator.size() if calculator.is_valid() else None
+        description, fault = (
+            preview(queue, queue.template.text, size) if queue.template else ("", "")
+        )
+        return super().get_context_data(
+            form=calculator,
+            size=size,
+            factor=size and queue.factor_for(size.job_type, size.resource_type),
+            description=description,
+            description_fault=fault,
+            **(self._figures(queue.pool) if queue.pool else {}),
+        )
+
+    def _figures(self, pool: Pool) -> dict[str, Any]:
+        queue, statistics = self.queue, Statistics(pool)
+        owners = Counter[str]()
+        for group in statistics.by_queue[queue.pk]:
+            owners[group.owner or ""] += group.jobs
+        span = trends.span_named(self.request.GET.get("span"))
+        points, period = trends.points(pool, queue.series, span), (pool.now - span.length, pool.now)
+        return {
+            "report": statistics.queue(queue),
+            "users": list(
+                statistics.users(
+                    queue, [name for name, _ in owners.most_common(USERS_SHOWN) if name]
+                ).items()
+            ),
+            "charts": {
+                title: time_chart(points, lines, period, "stale_schedds")
+                for title, lines in CHARTS.items()
+            },
+            "span": span,
+            "spans": trends.SPANS,
+        }
+
+
+class QueueJobs(OfAQueue, JobList):
+    template_name = "queues/jobs.html"
+    needs_pool = True
+
+    def listing(self) -> Listing:
+        filters = QueueJobFilters(self.parameters(), self.rows(), queue=self.queue)
+        return Listing(filters.form, filters.qs, filters.exact_count())
+
+
+class WorkerList(PoolListPage):
+    template_name = "queues/workers.html"
+    noun = "worker"
+    default_sort = "-created_at"
+    filterset_class = WorkerFilters
+    serializer_class = WorkerSerializer
+
+    def rows(self) -> QuerySet[Worker]:
+        return Worker.objects.prefetch_related("queue", "schedd")
+
+
+class WorkerPage(PoolPage):
+    template_name = "queues/worker.html"
+    needs_pool = False
+
+    def find_pool(self) -> Pool | None:
+        self.worker = get_object_or_404(Worker, pk=self.kwargs["pk"])
+        return self.worker.queue.pool
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        job = tracking.jobs_of([self.worker], Switch.get().portal_id).get(self.worker.pk)
+        return super().get_context_data(worker=self.worker, job=job)
+
+
+@require_POST
+def pause(request: HttpRequest, pk: int, ce: int | None = None) -> HttpResponse:
+    queue = get_object_or_404(Queue, pk=pk)
+    row = queue if ce is None else get_object_or_404(ComputeElement, pk=ce)
+    if not request.user.has_perm(f"queues.change_{row._meta.model_name}"):
+        raise PermissionDenied("Only Operators can pause a queue or a CE.")
+    form = forms.PauseForm(request.POST)
+    try:
+        if not form.is_valid():
+            raise ValidationError(form.errors.as_data())
+        forms.pause(row, **form.cleaned_data)
+    except ValidationError as error:
+        messages.error(request, " ".join(error.messages))
+    else:
+        messages.success(request, f"{row} is {'paused' if row.is_paused else 'no longer paused'}.")
+    return redirect(queue)
+
+
+@require_POST
+@permission_required("queues.change_queue", raise_exception=True)
+def write_off(request: HttpRequest, pk: int) -> HttpResponse:
+    queue = get_object_or_404(Queue, pk=pk)
+    count = tracking.write_off(queue.workers.all(), str(request.user))
+    messages.success(request, f"Workers written off: {count:,}.")
+    return redirect(queue)
+
+
+@require_POST
+@permission_required("queues.change_switch", raise_exception=True)
+def flip_switch(request: HttpRequest) -> HttpResponse:
+    switch = Switch.get()
+    switch.submitting = request.POST.get("submitting") == "on"
+    switch.reason = request.POST.get("reason", "").replace("\0", "")[:500]
+    switch.save()
+    messages.success(request, f"{switch}.")
+    return redirect("throttling")

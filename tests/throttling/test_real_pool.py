@@ -1,0 +1,185 @@
+"""Workers on a real pool. Tests that need threads or processes use a portal of their own."""
+
+import signal
+import time
+from collections import Counter
+
+import pytest
+from django.db.models import F
+
+from pools.models import Pool
+from portal import cycle, first_run
+from queues.models import Queue, SubmitTemplate, Worker
+from tests.harness.condor import AP1, NEVER_MATCHES, CondorPool
+from tests.harness.processes import wait_for
+from tests.throttling.conftest import rule, serve
+from tests.throttling.test_policies import admin_form
+
+pytestmark = pytest.mark.condor
+
+ACCEPTS_TOKENS = """
+SEC_DEFAULT_AUTHENTICATION_METHODS = IDTOKENS, FS
+SUBMIT_REQUIREMENT_NAMES = Open
+SUBMIT_REQUIREMENT_Open = PilotRefused =!= true
+"""
+WAITS = f"executable = local-pilot.sh\n{NEVER_MATCHES}\n+PilotRefused = {{pilotArgs}} =?= 1"
+
+
+@pytest.fixture(scope="module")
+def pilot_pool():
+    with CondorPool(ACCEPTS_TOKENS) as pool:
+        yield pool
+
+
+@pytest.fixture
+def condor(pilot_pool, settings):
+    settings.PORTAL_PILOT_DIR = str(pilot_pool.work)
+    yield pilot_pool
+    pilot_pool.clear()
+
+
+@pytest.fixture
+def add_queue(db, condor):
+    first_run.watch(condor.collector)
+    Pool.objects.update(token=condor.token())
+    usual = {"pool": Pool.objects.get(), "mode": "active", "schedd": AP1, "max_workers": 10}
+    usual |= {
+        "demand": "keep-waiting",
+        "template": SubmitTemplate.objects.create(name="t", text=WAITS),
+        "pilot_args": "0",
+    }
+    return lambda **fields: Queue.objects.create(name="q", **usual | fields)
+
+
+def worker_tags(condor):
+    return [ad["PortalWorker"] for ad in condor.queue("PortalWorker")]
+
+
+def test_an_idle_job_gets_a_pilot_of_its_size_that_runs_it_and_exits(condor, add_queue):
+    queue = add_queue(
+        demand="follow-jobs",
+        job_constraint="WantPilot",
+        **{"cores": 8, "memory_mb": 16_000, "unified": True},
+        template=SubmitTemplate.objects.get(name="local-pilot"),
+        pilot_args=f"8 {condor.config}",
+    )
+    size = "request_cpus = 2", "request_memory = 3000", "request_disk = 2048"
+    job = condor.submit(
+        "arguments = 1", *size, "My.WantPilot = true", 'requirements = TARGET.PilotQueue == "q"'
+    )
+
+    def pilot_has_ended():
+        cycle.run_cycle(queue.pool)
+        return Worker.objects.exclude(ended_at=None).exists() or time.sleep(1)
+
+    wait_for(pilot_has_ended, "the pilot to end", seconds=180)
+    worker = Worker.objects.get()
+    assert (worker.state, worker.resource_type, worker.account) == (
+        "finished",
+        "MCORE",
+        condor.directory.owner(),
+    )
+    [pilot] = condor.history(
+        "RequestCpus", "RequestMemory", "RequestDisk", where=f"ClusterId == {worker.cluster}"
+    )
+    assert pilot == {"RequestCpus": 2, "RequestMemory": 3000, "RequestDisk": 2048}
+    [payload] = condor.history("ExitCode", "LastRemoteHost", where=f"ClusterId == {job}")
+    assert (payload["ExitCode"], f"@pilot_{worker.pk}@" in payload["LastRemoteHost"]) == (0, True)
+
+
+def test_refusals_trip_a_rule_and_the_queue_recovers(condor, add_queue):
+    queue = add_queue(max_waiting=3, pilot_args="1")
+    serve([queue], rule("missed", "queue", 2, 5))
+    for _ in range(2):
+        cycle.run_cycle(queue.pool)
+    assert Counter(Worker.objects.values_list("state", flat=True)) == {"missed": 3}
+    assert "Submit requirement Open" in Worker.objects.first().message
+    assert "q missed 3 in 5 min, limit 2" in str(queue.decisions.first())
+
+    Queue.objects.update(pilot_args="0")
+    Worker.objects.update(missed_time=F("missed_time") - 300)
+    cycle.run_cycle(queue.pool)
+    assert len(worker_tags(condor)) == 3
+    assert queue.episodes.get().ended_at
+
+
+def test_a_rule_edited_in_the_admin_changes_the_next_cycle_and_held_workers_go(
+    condor, add_queue, operator
+):
+    queue = add_queue(held_timeout_minutes=0)
+    policy = serve([queue], rule("both", "workers", 2))
+    cycle.run_cycle(queue.pool)
+    assert len(worker_tags(condor)) == 2
+    operator.post(f"/admin/throttling/policy/{policy.pk}/change/", admin_form(policy, limit=5))
+    cycle.run_cycle(queue.pool)
+    assert len(worker_tags(condor)) == 5
+
+    Queue.objects.update(mode="paused")
+    condor.run("condor_hold", "-all")
+    cycle.run_cycle(queue.pool)
+    wait_for(lambda: not worker_tags(condor), "their removal")
+    assert Worker.objects.filter(state="missed").count() == 5
+
+
+def set_up(portal, condor, family_limit):
+    portal.environment["PORTAL_PILOT_DIR"] = str(condor.work)
+    portal.run("poll", "--collector", condor.collector)
+    portal.python(f"""
+Pool.objects.update(token={condor.token()!r})
+usual = dict(pool=Pool.objects.get(), mode="active", schedd={AP1!r}, demand="keep-waiting")
+usual["pilot_args"] = "0"
+usual["template"] = SubmitTemplate.objects.create(name="t", text={WAITS!r})
+policy = Policy.objects.create(name="p")
+policy.rules.create(counts="both", level="workers", limit={family_limit})
+for name in "f/a", "f/b":
+    policy.assignments.create(queue=Queue.objects.create(name=name, max_workers=50, **usual))
+""")
+
+
+RUN_CYCLE = "shell", "--verbosity=0", "--command"
+AT_ONCE = """
+import threading
+from throttling import cycle
+threads = [threading.Thread(target=cycle.run) for _ in range(3)]
+[thread.start() for thread in threads], [thread.join() for thread in threads]
+"""
+
+
+@pytest.mark.services
+@pytest.mark.parametrize("kind", ["portal", "production"])
+def test_a_family_limit_holds_across_two_queues_and_concurrent_cycles(condor, request, kind):
+    portal = request.getfixturevalue(kind)
+    set_up(portal, condor, family_limit=12)
+    processes = [portal.start(*RUN_CYCLE, AT_ONCE) for _ in range(2)]
+    assert [process.wait() for process in processes] == [0, 0]
+    assert len(set(worker_tags(condor))) == len(worker_tags(condor)) == 12
+    assert portal.python("print([q.workers.count() for q in Queue.objects.all()])") == "[6, 6]\n"
+
+
+# Dies after the schedd has taken the third job, before that is written down.
+DIES = """
+import itertools, os
+from pools.condor.child import Reader
+from throttling import cycle
+calls, call = itertools.count(), Reader.call
+Reader.call = lambda *a: (result := call(*a), next(calls) == 3 and os.kill(os.getpid(), 9))[0]
+cycle.run()
+"""
+AGE = "Worker.objects.update(created_at=models.F('created_at') - timezone.timedelta(minutes=5))"
+
+
+def test_a_kill_between_recording_and_confirming_leaves_exactly_the_intended_jobs(condor, portal):
+    set_up(portal, condor, family_limit=6)
+    assert portal.start(*RUN_CYCLE, DIES).wait() == -signal.SIGKILL
+    count = "print(*(Worker.objects.filter(state=s).count() for s in ('pending', 'submitted')))"
+    assert (portal.python(count), len(worker_tags(condor))) == ("4 2\n", 3)
+    portal.run("poll")
+    assert (portal.python(count), len(worker_tags(condor))) == ("3 3\n", 3)
+    portal.python(f"from django.db import models; from django.utils import timezone; {AGE}")
+    portal.run("poll")
+    portal.run("poll")
+    assert (portal.python(count), len(set(worker_tags(condor))), len(worker_tags(condor))) == (
+        "0 6\n",
+        6,
+        6,
+    )

@@ -1,0 +1,1 @@
+"""Throttle rules, and the cycle that turns demand into workers."""

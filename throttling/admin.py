@@ -1,0 +1,156 @@
+from typing import Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied, ValidationError
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import URLPattern, path, reverse
+
+from queues.models import Queue
+from throttling import board, policies, rules
+from throttling.models import Policy, PolicyVersion, Rule
+from web.admin import ReadOnlyAdmin
+
+
+class PolicyForm(forms.ModelForm[Policy]):
+    queues = forms.ModelMultipleChoiceField(
+        Queue.objects.order_by("name"),
+        required=False,
+        help_text="A queue has one policy, so choosing it here takes it from any other.",
+    )
+
+    class Meta:
+        model = Policy
+        fields = ("name", "logic")
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if self.instance.pk:
+            self.initial["queues"] = list(Queue.objects.filter(assignment__policy=self.instance))
+
+
+class RuleInline(admin.TabularInline[Rule, Policy]):
+    model = Rule
+    fields = policies.RULE_FIELDS
+    extra = 0
+    max_num = 100
+
+
+@admin.register(Policy)
+class PolicyAdmin(admin.ModelAdmin[Policy]):
+    form = PolicyForm
+    inlines = (RuleInline,)
+    list_display = ("name", "logic", "limits", "serves")
+    search_fields = ("name", "assignments__queue__name")
+    change_form_template = "throttling/admin_policy_form.html"
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Policy]:
+        return super().get_queryset(request).prefetch_related("rules", "assignments__queue")
+
+    def limits(self, policy: Policy) -> str:
+        return _limits(policies.content_of(policy))
+
+    def serves(self, policy: Policy) -> int:
+        return len(policy.assignments.all())
+
+    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
+        super().save_related(request, form, formsets, change)
+        policies.assign(form.instance, list(form.cleaned_data["queues"]), request.user)
+        policies.record_version(form.instance, request.user, "changed" if change else "created")
+
+    def delete_model(self, request: HttpRequest, obj: Policy) -> None:
+        policies.delete(obj, request.user)
+
+    def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Policy]) -> None:
+        for policy in queryset:
+            policies.delete(policy, request.user)
+
+    def history_view(
+        self, request: HttpRequest, object_id: str, extra_context: Any = None
+    ) -> HttpResponse:
+        url = reverse(
+            "admin:throttling_policyversion_changelist", query={"policy__id__exact": object_id}
+        )
+        return redirect(url)
+
+    def get_urls(self) -> list[URLPattern]:
+        view = self.admin_site.admin_view(self.preview_view)
+        return [path("<int:pk>/preview/", view, name="throttling_preview"), *super().get_urls()]
+
+    def preview_view(self, request: HttpRequest, pk: int) -> HttpResponse:
+        """Gets the unsaved form; `pk` is 0 for a new policy."""
+        if not self.has_view_permission(request):
+            raise PermissionDenied
+        policy = get_object_or_404(Policy, pk=pk) if pk else Policy()
+        form = PolicyForm(request.POST, instance=policy)
+        formset = RuleInline(Policy, self.admin_site).get_formset(request, policy)(
+            request.POST, instance=policy
+        )
+        form.fields["name"].required = False
+        if not (form.is_valid() and formset.is_valid()):
+            faults = [
+                e
+                for errors in (form.errors, *formset.errors)
+                for each in errors.values()
+                for e in each
+            ]
+            return render(
+                request, "throttling/effects.html", {"faults": faults or formset.non_form_errors()}
+            )
+        kept = [
+            row
+            for f in formset
+            if (row := getattr(f, "cleaned_data", None)) and not row.get("DELETE")
+        ]
+        content = {
+            "logic": form.cleaned_data["logic"],
+            "rules": [{name: row[name] for name in policies.RULE_FIELDS} for row in kept],
+            "queues": [queue.name for queue in form.cleaned_data["queues"]],
+        }
+        return render(request, "throttling/effects.html", _effects(policy.pk, content))
+
+
+@admin.register(PolicyVersion)
+class PolicyVersionAdmin(ReadOnlyAdmin):
+    list_display = fields = readonly_fields = ("__str__", "change", "made_by", "limits", "queues")
+    list_filter = ("policy",)
+    change_form_template = "throttling/admin_version_form.html"
+
+    def limits(self, version: PolicyVersion) -> str:
+        return _limits(version.content)
+
+    def queues(self, version: PolicyVersion) -> str:
+        names = version.content["queues"]
+        return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if len(names) > 8 else "")
+
+    def change_view(
+        self, request: HttpRequest, object_id: str, form_url: str = "", extra_context: Any = None
+    ) -> HttpResponse:
+        version = self.get_object(request, object_id)
+        if (
+            version
+            and request.method == "POST"
+            and request.user.has_perm("throttling.change_policy")
+        ):
+            try:
+                policy = policies.revert(version, request.user)
+            except ValidationError as error:
+                self.message_user(request, " ".join(error.messages), messages.ERROR)
+                return redirect(request.path)
+            self.message_user(request, f"{policy} is back as it was.")
+            return redirect("admin:throttling_policy_change", policy.pk)
+        effects = _effects(version.policy_id, version.content) if version else {}
+        return super().change_view(request, object_id, form_url, effects)
+
+
+def _limits(content: policies.Content) -> str:
+    policy = rules.Policy.of(content)
+    return f" {policy.logic} ".join(map(str, policy.rules)) or "none"
+
+
+def _effects(policy_id: int | None, content: policies.Content) -> dict[str, Any]:
+    effects = board.preview(policy_id, content)
+    changes = [effect for effect in effects if effect.verb]
+    return {"changes": changes, "unchanged": len(effects) - len(changes)}

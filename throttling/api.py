@@ -1,0 +1,109 @@
+from typing import Any
+
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import mixins, viewsets
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from pools.models import Pool
+from queues.models import Queue, WorkerRequest
+from throttling import board, policies, serializers
+from throttling.filters import BoardForm, DecisionFilters, LogFilters
+from throttling.models import Episode, LoggedDecision, Policy, PolicyVersion
+from throttling.requests import ask_for_workers
+from web.api import EditsNeedPermission, body, checked, paged
+
+
+class ThrottleViewSet(viewsets.GenericViewSet[Queue]):
+    """Each queue's throttle decision as of now, with every check."""
+
+    queryset = Queue.objects.none()
+    serializer_class = serializers.StandingSerializer
+
+    @extend_schema(parameters=[OpenApiParameter(name) for name in ("pool", *BoardForm.base_fields)])
+    def list(self, request: Request) -> Response:
+        name = request.query_params.get("pool")
+        return paged(
+            self,
+            checked(BoardForm(request.query_params)).standings(Pool.choose(name) if name else None),
+        )
+
+
+class PolicyViewSet(
+    EditsNeedPermission, viewsets.ReadOnlyModelViewSet[Any], mixins.DestroyModelMixin
+):
+    """Throttle policies, each with its rules and the queues that it serves."""
+
+    queryset = Policy.objects.prefetch_related("rules", "assignments__queue")
+    serializer_class = serializers.PolicySerializer
+    harmless_actions = ("preview",)
+
+    def create(self, request: Request) -> Response:
+        policy = policies.store(Policy(), self._content(), request.user, "created")
+        return Response(self.get_serializer(policy).data, status=201)
+
+    def update(self, request: Request, pk: str) -> Response:
+        policy = policies.store(self.get_object(), self._content(), request.user, "changed")
+        return Response(self.get_serializer(policy).data)
+
+    def perform_destroy(self, instance: Policy) -> None:
+        policies.delete(instance, self.request.user)
+
+    @extend_schema(responses=serializers.EffectSerializer(many=True))
+    @action(detail=True, methods=["post"])
+    def preview(self, request: Request, pk: str) -> Response:
+        """What saving this would do to each queue now."""
+        return paged(
+            self, board.preview(self.get_object().pk, self._content()), serializers.EffectSerializer
+        )
+
+    def _content(self) -> Any:
+        return body(self.request, serializers.PolicySerializer)
+
+
+class VersionViewSet(EditsNeedPermission, viewsets.ReadOnlyModelViewSet[Any]):
+    """Every change of a policy, newest first."""
+
+    queryset = PolicyVersion.objects.select_related("made_by")
+    serializer_class = serializers.VersionSerializer
+
+    @extend_schema(request=None, responses=serializers.PolicySerializer)
+    @action(detail=True, methods=["post"])
+    def revert(self, request: Request, pk: str) -> Response:
+        return Response(
+            serializers.PolicySerializer(policies.revert(self.get_object(), request.user)).data
+        )
+
+
+class DecisionViewSet(mixins.ListModelMixin, viewsets.GenericViewSet[LoggedDecision]):
+    """What cycles wanted, allowed and submitted."""
+
+    queryset = LoggedDecision.objects.prefetch_related("queue")
+    serializer_class = serializers.DecisionSerializer
+    filterset_class = DecisionFilters
+
+
+class EpisodeViewSet(mixins.ListModelMixin, viewsets.GenericViewSet[Episode]):
+    """When queues were throttled, and why."""
+
+    queryset = Episode.objects.prefetch_related("queue")
+    serializer_class = serializers.EpisodeSerializer
+    filterset_class = LogFilters
+
+
+class RequestViewSet(EditsNeedPermission, viewsets.ReadOnlyModelViewSet[Any]):
+    """Ask for workers. Limits and rules apply, and what they hold back is tried for an hour."""
+
+    queryset = WorkerRequest.objects.select_related("queue", "asked_by").order_by("-pk")
+    serializer_class = serializers.RequestSerializer
+    filterset_class = LogFilters
+
+    @extend_schema(
+        responses={200: serializers.RequestSerializer, 201: serializers.RequestSerializer}
+    )
+    def create(self, request: Request) -> Response:
+        asked, is_new = ask_for_workers(
+            user=request.user, **body(request, serializers.RequestSerializer)
+        )
+        return Response(self.get_serializer(asked).data, status=201 if is_new else 200)

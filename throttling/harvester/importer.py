@@ -1,0 +1,170 @@
+"""Creates and updates queues from Harvester's files: all of them, or none."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.db import models, transaction
+
+from pools.condor.plan import digest
+from pools.models import Pool
+from queues.models import ComputeElement, Queue, QueueCE, ResourceType, Site, SiteFamily
+from throttling import policies, rules
+from throttling.harvester import translation
+from throttling.harvester.entries import Json, cric_records, items, queue_entries, section
+from throttling.models import Policy
+from web.editing import update
+
+POLICY_PREFIX = "Harvester: "
+
+
+@dataclass
+class Report:
+    queues: int = 0
+    created: list[str] = field(default_factory=list)
+    changed: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+    warnings: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+
+    def lines(self) -> list[str]:
+        return [
+            *(f"created {what}" for what in self.created),
+            *(f"changed {what}" for what in self.changed),
+            *(f"skipped {what}" for what in self.skipped),
+            *(f"{what}, in {_some(queues)}" for what, queues in self.warnings.items()),
+            f"{self.queues} queues read, {len(self.skipped)} skipped; "
+            f"{len(self.created)} things created, {len(self.changed)} changed",
+        ]
+
+    def store(self, row: models.Model, fields: Json) -> None:
+        is_new = row.pk is None
+        changed = update(row, fields)
+        if is_new:
+            self.created.append(f"{row._meta.verbose_name} {row}")
+        elif changed:
+            self.changed.append(f"{row._meta.verbose_name} {row}: {', '.join(changed)}")
+
+
+@transaction.atomic
+def import_harvester(
+    config: Any, cric: Any, types: Any, pool: Pool | None, dry_run: bool
+) -> Report:
+    """`cric` and `types` may be None. New queues go into `pool`, and never submit."""
+    report = Report()
+    records = {} if cric is None else cric_records(cric)
+    if types is not None:
+        _import_types(types, report)
+    contents: dict[str, policies.Content | None] = {}
+    for name, entry in queue_entries(config, report.skipped).items():
+        try:
+            _import_queue(name, entry, records.get(name), pool, report)
+            contents[name] = translation.policy(entry)
+        except ValidationError as error:
+            raise ValidationError(f"{name}: {_explain(error)}") from None
+    if not contents:
+        raise ValidationError(
+            f"The file has no usable queue. {'; '.join(report.skipped[:3])}".strip()
+        )
+    _import_policies(contents, report)
+    report.queues = len(contents)
+    transaction.set_rollback(dry_run)
+    return report
+
+
+def _import_types(content: Any, report: Report) -> None:
+    found = translation.resource_types(content)
+    if len(found) < len(content):
+        report.skipped.append(f"resource types that lack a key: {len(content) - len(found)}")
+    for fields in found:
+        # Ahead of the portal's own, which they may overlap.
+        report.store(
+            _named(ResourceType, fields["name"]), fields | {"order": fields["order"] - len(content)}
+        )
+
+
+def _import_queue(
+    name: str, entry: Json, record: Json | None, pool: Pool | None, report: Report
+) -> None:
+    queue = _named(Queue, name)
+    fields = translation.queue_fields(entry)
+    for model, attribute, own in zip(
+        (Site, SiteFamily),
+        ("site", "family"),
+        translation.site_and_family(name, entry),
+        strict=True,
+    ):
+        fields[attribute] = row = _named(model, own)
+        report.store(row, {})
+    maker = section(entry, "workerMaker")
+    listed = (
+        items(maker, "jobAttributesToUse", str)
+        if maker.get("jobAttributesToUse") is not None
+        else None
+    )
+    if record or queue.pk is None:
+        fields["job_sums_used"] = translation.sums_used(listed, section(record or {}, "params"))
+    if record:
+        fields |= translation.catalogue_fields(record) | translation.pilot_fields(record)
+    elif not queue.memory_mb:
+        report.warnings["no CRIC record, so the size of a worker is not known"].append(name)
+    if queue.pool_id is None:
+        fields["pool"] = pool
+    if translation.is_offline(entry, record or {}):
+        fields["mode"] = Queue.Mode.PAUSED
+    report.store(queue, fields)
+
+    ces = translation.compute_elements(entry, record or {})
+    for endpoint, ce_fields in ces.items():
+        at_the_ce = {"ce_queue_name": ce_fields.pop("ce_queue_name", "")}
+        report.store(
+            ce := _named(ComputeElement, endpoint), {k: v for k, v in ce_fields.items() if v}
+        )
+        report.store(queue.links.filter(ce=ce).first() or QueueCE(queue=queue, ce=ce), at_the_ce)
+    for link in queue.links.exclude(ce__name__in=ces) if ces else ():
+        report.changed.append(f"queue {queue}: no longer at {link.ce}")
+        link.delete()
+    for key in translation.not_understood(entry):
+        report.warnings[f"not used: {key}"].append(name)
+
+
+def _import_policies(contents: dict[str, policies.Content | None], report: Report) -> None:
+    """Queues with the same rules share a policy, which is named after them."""
+    wanted: dict[str, policies.Content] = {}
+    for queue, content in contents.items():
+        if content:
+            name = _policy_name(content)
+            wanted.setdefault(name, content | {"name": name, "queues": []})["queues"].append(queue)
+    imported = {
+        policy.name: policy for policy in Policy.objects.filter(name__startswith=POLICY_PREFIX)
+    }
+    before = {name: policies.content_of(policy) for name, policy in imported.items()}
+    for name in {**before, **wanted}:
+        old = before.get(name)
+        others = [queue for queue in old["queues"] if queue not in contents] if old else []
+        own = wanted.get(name) or before[name] | {"queues": []}
+        new = own | {"queues": sorted(own["queues"] + others)}
+        if new != old:
+            policies.store(imported.get(name) or Policy(), new, None, "imported")
+            (report.changed if old else report.created).append(f"policy {name}")
+
+
+def _policy_name(content: policies.Content) -> str:
+    policy = rules.Policy.of(content)
+    name = POLICY_PREFIX + f" {policy.logic} ".join(map(str, policy.rules))
+    name += " (AND)" if policy.logic == "AND" and len(policy.rules) == 1 else ""
+    return name if len(name) <= 200 else f"{name[:180]}… {digest(name)}"
+
+
+def _named(model: Any, name: str) -> Any:
+    return model.objects.filter(name=name).first() or model(name=name)
+
+
+def _explain(error: ValidationError) -> str:
+    if not hasattr(error, "error_dict"):
+        return " ".join(error.messages)
+    return " ".join(f"{name}: {messages[0]}" for name, messages in error.message_dict.items())
+
+
+def _some(queues: list[str]) -> str:
+    return queues[0] + (f" and {len(queues) - 1} more" if len(queues) > 1 else "")

@@ -1,0 +1,78 @@
+"""Answers for a configuration that is given, not stored."""
+
+from typing import Any
+
+from django.core.exceptions import ValidationError
+
+from queues.models import Queue, ResourceType
+from queues.sizing import HARVESTER_NAMES, size_worker
+from throttling import rules
+from throttling.harvester import translation
+from throttling.harvester.entries import Json, items, section
+
+MAX_WORKERS = 10_000_000
+
+
+def throttle(given: Json) -> Json:
+    entries = {name: section(section(given, "queues"), name) for name in section(given, "queues")}
+    groups = items(given, "workers", dict)
+    for name in (given.get("queue"), *(group.get("queue") for group in groups)):
+        if name not in list(entries):
+            raise ValidationError(f"The queue “{name}” is not among the queues.")
+    if sum(group["count"] for group in groups) > MAX_WORKERS:
+        raise ValidationError(f"Give {MAX_WORKERS:,} workers at most.")
+    places = {
+        name: rules.Place(
+            name,
+            *translation.site_and_family(name, entry),
+            tuple(translation.compute_elements(entry, {})),
+        )
+        for name, entry in entries.items()
+    }
+    queues = {
+        name: Queue(unified=True, **translation.queue_fields(entry))
+        for name, entry in entries.items()
+    }
+    held, misses = [], []
+    for group in groups:
+        name, count = group["queue"], group["count"]
+        if group["status"] == "missed":
+            misses.append(
+                rules.Miss(
+                    name, group.get("computingElement"), -60 * group["submittedMinutesAgo"], count
+                )
+            )
+        else:
+            factor = queues[name].factor_for(group.get("jobType"), group.get("resourceType"))
+            held.append(
+                rules.Held(name, group["status"], count, count * factor * group.get("nCore", 1))
+            )
+    content = translation.policy(entries[given["queue"]])
+    policy = rules.Policy.of(content) if content else rules.Policy()
+    decision = rules.decide(
+        places[given["queue"]], policy, rules.Census(places, held, misses, now=0)
+    )
+    checks = [
+        {"check": str(c), "count": c.count, "limit": c.rule.limit, "exceeded": c.exceeded}
+        for c in decision.checks
+    ]
+    return {"throttled": decision.throttled, "reason": decision.reason, "checks": checks}
+
+
+def size(given: Json) -> Json:
+    used = translation.sums_used(given.get("jobAttributesToUse"), section(given, "harvesterParams"))
+    queue = Queue(job_sums_used=used, **translation.catalogue_fields(section(given, "queue")))
+    worker: Any = size_worker(
+        queue.catalogue,
+        [
+            ResourceType(**fields).size_class
+            for fields in translation.resource_types(given.get("resourceTypes"))
+        ],
+        [translation.job_needs(job) for job in items(given, "jobs", dict)],
+        given.get("jobType"),
+        given.get("resourceType"),
+        given.get("prodSourceLabel", "ANY"),
+    )
+    return {theirs: getattr(worker, ours) for ours, theirs in HARVESTER_NAMES.items()} | {
+        "warnings": worker.warnings
+    }

@@ -1,0 +1,150 @@
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+from django.utils import timezone
+
+from queues.models import Queue
+from throttling.rules import FAMILY_LEVELS, MISSED_LEVELS
+
+MAX_WINDOW_MINUTES = 7 * 24 * 60
+
+
+class Policy(models.Model):
+    class Logic(models.TextChoices):
+        OR = "OR", "OR: throttle when any check is exceeded"
+        AND = "AND", "AND: throttle when all checks are exceeded"
+
+    name = models.CharField(max_length=200, unique=True)
+    logic = models.CharField(max_length=3, choices=Logic, default=Logic.OR)
+
+    class Meta:
+        verbose_name_plural = "policies"
+        ordering = ("name",)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Rule(models.Model):
+    class Counts(models.TextChoices):
+        MISSED = "missed", "Missed workers"
+        SUBMITTED = "submitted", "Submitted in the family"
+        RUNNING = "running", "Running in the family"
+        BOTH = "both", "Submitted or running in the family"
+
+    class Level(models.TextChoices):
+        QUEUE = "queue", "per queue"
+        SITE = "site", "per site"
+        CE = "ce", "per CE"
+        WORKERS = "workers", "as workers"
+        CORES = "cores", "as cores"
+
+    policy = models.ForeignKey(Policy, models.CASCADE, related_name="rules")
+    counts = models.CharField(max_length=10, choices=Counts)
+    level = models.CharField(max_length=10, choices=Level)
+    limit = models.PositiveIntegerField(
+        validators=[MaxValueValidator(10**9)],
+        help_text="A count equal to the limit does not exceed it.",
+    )
+    window_minutes = models.PositiveIntegerField(
+        "window (minutes)",
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(1), MaxValueValidator(MAX_WINDOW_MINUTES)],
+        help_text="For missed workers.",
+    )
+    stops_queue = models.BooleanField(
+        "one CE stops the queue", default=False, help_text="Otherwise only that CE is skipped."
+    )
+
+    class Meta:
+        ordering = ("pk",)
+
+    def __str__(self) -> str:
+        return f"{self.get_counts_display()} {self.get_level_display()}"
+
+    def clean(self) -> None:
+        missed = self.counts == self.Counts.MISSED
+        if (
+            self.counts
+            and self.level
+            and self.level not in (MISSED_LEVELS if missed else FAMILY_LEVELS)
+        ):
+            right = "per queue, site or CE" if missed else "as workers or as cores"
+            raise ValidationError({"level": f"These are counted {right}."})
+        if self.counts and missed != (self.window_minutes is not None):
+            raise ValidationError(
+                {"window_minutes": "Missed workers need a window, and others have none."}
+            )
+
+
+class Assignment(models.Model):
+    queue = models.OneToOneField(Queue, models.CASCADE, primary_key=True, related_name="assignment")
+    policy = models.ForeignKey(Policy, models.CASCADE, related_name="assignments")
+
+    def __str__(self) -> str:
+        return f"{self.policy} serves {self.queue}"
+
+
+class PolicyVersion(models.Model):
+    """A policy as it was after a change, whole: its rules and its queues go back together."""
+
+    policy = models.ForeignKey(Policy, models.SET_NULL, null=True, related_name="versions")
+    content = models.JSONField()
+    change = models.CharField(max_length=100)
+    made_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+"
+    )
+    made_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ("-pk",)
+
+    def __str__(self) -> str:
+        return f"{self.content['name']} at {self.made_at:%Y-%m-%d %H:%M}"
+
+
+class Episode(models.Model):
+    """A time for which a queue was throttled."""
+
+    queue = models.ForeignKey(Queue, models.CASCADE, related_name="episodes")
+    started_at = models.DateTimeField()
+    ended_at = models.DateTimeField(null=True, db_index=True)
+    reason = models.TextField()
+
+    class Meta:
+        ordering = ("-pk",)
+
+    def __str__(self) -> str:
+        return self.reason
+
+
+class LoggedDecision(models.Model):
+    """What a cycle decided for a queue. Cycles that are alike and submit nothing share one."""
+
+    queue = models.ForeignKey(Queue, models.CASCADE, related_name="decisions")
+    first_at = models.DateTimeField()
+    at = models.DateTimeField(db_index=True)
+    cycles = models.IntegerField(default=1)
+    dry_run = models.BooleanField()
+    wanted = models.IntegerField(null=True)
+    allowed = models.IntegerField()
+    submitted = models.IntegerField(null=True)  # null until the schedd has answered
+    stopped = models.BooleanField(default=False)  # by a fault, and not by a limit or a rule
+    reason = models.TextField(blank=True)
+
+    class Meta:
+        ordering = ("-pk",)
+
+    def __str__(self) -> str:
+        wanted = "Demand unknown" if self.wanted is None else f"Wanted {self.wanted:,}"
+        if self.dry_run:
+            done = f"would submit {self.allowed:,}"
+        else:
+            done = (
+                f"submitting {self.allowed:,}"
+                if self.submitted is None
+                else f"submitted {self.submitted:,}"
+            )
+        return f"{wanted}, {done}" + (f": {self.reason}" if self.reason else ".")

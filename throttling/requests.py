@@ -1,0 +1,39 @@
+"""Operators' requests for workers."""
+
+from datetime import timedelta
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.utils import timezone
+
+from queues.models import Queue, ResourceType, Switch, WorkerRequest
+from throttling import tasks
+from web import background
+
+OPEN_FOR = timedelta(hours=1)
+SAME_REQUEST_WITHIN = timedelta(minutes=10)
+
+
+def ask_for_workers(
+    queue: Queue, user: Any, count: int, resource_type: str = "", key: str = ""
+) -> tuple[WorkerRequest, bool]:
+    """Also says whether it is new. Without a key, the same wish soon after is the same request."""
+    if queue.mode not in (Queue.Mode.ACTIVE, Queue.Mode.DRY_RUN):
+        raise ValidationError(f"{queue} is in {queue.mode} mode, and gets no workers.")
+    if resource_type and not ResourceType.objects.filter(name=resource_type).exists():
+        raise ValidationError(f"There is no resource type named {resource_type}.")
+    now = timezone.now()
+    wish = {"count": count, "resource_type": resource_type}
+    with transaction.atomic():
+        Switch.lock()
+        lately = {"asked_by": user, "asked_at__gt": now - SAME_REQUEST_WITHIN, **wish}
+        if earlier := queue.requests.filter(**({"key": key} if key else lately)).first():
+            if (earlier.count, earlier.resource_type) != (count, resource_type):
+                raise ValidationError("That key was used for another request.")
+            return earlier, False
+        request = queue.requests.create(
+            key=key or now.isoformat(), asked_by=user, open_until=now + OPEN_FOR, **wish
+        )
+    background.start(tasks.run_worker_cycle.s())
+    return request, True

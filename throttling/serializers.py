@@ -1,0 +1,135 @@
+from typing import Any
+
+from rest_framework import serializers
+from rest_framework.fields import (
+    BooleanField,
+    CharField,
+    ChoiceField,
+    DateTimeField,
+    IntegerField,
+    ListField,
+)
+
+from queues.models import Queue, WorkerRequest
+from throttling import policies
+from throttling.limits import MAX_NEW_WORKERS
+from throttling.models import Episode, LoggedDecision, Policy, PolicyVersion, Rule
+from web.api import CleanedSerializer
+
+
+class RuleSerializer(CleanedSerializer):
+    class Meta:
+        model = Rule
+        fields = policies.RULE_FIELDS
+
+
+class PolicySerializer(serializers.Serializer[Any]):
+    id = IntegerField(read_only=True)
+    name = CharField(max_length=200)
+    logic = ChoiceField(Policy.Logic.values, default="OR")
+    rules = ListField(child=RuleSerializer(), max_length=100)
+    queues = ListField(child=CharField(), default=list, help_text="The names of those it serves.")
+
+    def validate_queues(self, names: list[str]) -> list[str]:
+        if unknown := set(names) - set(Queue.objects.values_list("name", flat=True)):
+            raise serializers.ValidationError(f"There is no queue named {min(unknown)}.")
+        return names
+
+    def to_representation(self, instance: Policy) -> dict[str, Any]:
+        return {"id": instance.pk, **policies.content_of(instance)}
+
+
+class VersionSerializer(serializers.ModelSerializer[PolicyVersion]):
+    made_by = CharField(allow_null=True)
+
+    class Meta:
+        model = PolicyVersion
+        fields = ("id", "policy", "change", "made_by", "made_at", "content")
+
+
+class CheckSerializer(serializers.Serializer[Any]):
+    counts = CharField(source="rule.counts")
+    level = CharField(source="rule.level")
+    subject = CharField()
+    count = IntegerField()
+    limit = IntegerField(source="rule.limit")
+    window_minutes = IntegerField(source="rule.window_minutes", allow_null=True)
+    exceeded = BooleanField()
+    clears_at = DateTimeField(source="clearing_time", allow_null=True)
+    room = IntegerField(allow_null=True)
+
+
+class StandingRowSerializer(serializers.Serializer[Any]):
+    queue = CharField()
+    mode = CharField(source="queue.mode")
+    policy = CharField(allow_null=True)
+    state = CharField(help_text="throttled, paused, full or open")
+    throttled = BooleanField(source="decision.throttled")
+    reason = CharField()
+    clears_at = DateTimeField(allow_null=True)
+    waiting = IntegerField()
+    running = IntegerField()
+
+
+class StandingSerializer(StandingRowSerializer):
+    binding = CheckSerializer(source="decision.binding", allow_null=True)
+    checks = CheckSerializer(source="decision.checks", many=True)
+    skipped_ces = ListField(source="decision.skipped_ces", child=CharField())
+
+
+class EffectSerializer(serializers.Serializer[Any]):
+    before = StandingRowSerializer()
+    after = StandingRowSerializer()
+
+
+class DecisionSerializer(serializers.ModelSerializer[LoggedDecision]):
+    queue = CharField()
+
+    class Meta:
+        model = LoggedDecision
+        fields = (
+            "queue",
+            "first_at",
+            "at",
+            "cycles",
+            "dry_run",
+            "wanted",
+            "allowed",
+            "submitted",
+            "stopped",
+            "reason",
+        )
+
+
+class EpisodeSerializer(serializers.ModelSerializer[Episode]):
+    queue = CharField()
+
+    class Meta:
+        model = Episode
+        fields = ("queue", "started_at", "ended_at", "reason")
+
+
+class RequestSerializer(serializers.ModelSerializer[WorkerRequest]):
+    queue: Any = serializers.SlugRelatedField(slug_field="name", queryset=Queue.objects.all())
+    count = IntegerField(min_value=1, max_value=MAX_NEW_WORKERS)
+    key = CharField(
+        max_length=100, default="", help_text="A request that repeats a key is not made again."
+    )
+    asked_by = CharField(read_only=True, allow_null=True)
+    workers = IntegerField(source="workers.count", read_only=True)
+
+    class Meta:
+        model = WorkerRequest
+        fields = (
+            "id",
+            "queue",
+            "count",
+            "resource_type",
+            "key",
+            "asked_by",
+            "asked_at",
+            "open_until",
+            "workers",
+        )
+        read_only_fields = ("asked_at", "open_until")
+        validators: tuple[Any, ...] = ()

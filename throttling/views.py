@@ -1,0 +1,68 @@
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.contrib.auth.decorators import permission_required
+from django.core.exceptions import ValidationError
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.views.decorators.http import require_POST
+
+from pools.selection import PoolListPage
+from queues.forms import resource_type_field
+from queues.models import Queue, Switch
+from throttling.filters import BoardForm, DecisionFilters
+from throttling.limits import MAX_NEW_WORKERS
+from throttling.models import LoggedDecision
+from throttling.requests import ask_for_workers
+from throttling.serializers import DecisionSerializer, StandingRowSerializer
+from web.lists import Listing
+
+
+class BoardPage(PoolListPage):
+    template_name = "throttling/board.html"
+    noun = "queue"
+    needs_pool = False
+    serializer_class = StandingRowSerializer
+
+    def listing(self) -> Listing:
+        form = BoardForm(self.parameters())
+        return Listing(form, form.standings(self.pool) if form.is_valid() else [])
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        return super().get_context_data(switch=Switch.get(), **kwargs)
+
+
+class DecisionList(PoolListPage):
+    template_name = "throttling/decisions.html"
+    noun = "decision"
+    default_sort = "-at"
+    filterset_class = DecisionFilters
+    serializer_class = DecisionSerializer
+
+    def rows(self) -> QuerySet[LoggedDecision]:
+        return LoggedDecision.objects.prefetch_related("queue")
+
+
+class RequestForm(forms.Form):
+    count = forms.IntegerField(min_value=1, max_value=MAX_NEW_WORKERS, label="Workers")
+    resource_type = resource_type_field()
+    key = forms.CharField(max_length=100, widget=forms.HiddenInput)
+
+
+@require_POST
+@permission_required("queues.add_workerrequest", raise_exception=True)
+def request_workers(request: HttpRequest, pk: int) -> HttpResponse:
+    queue, form = get_object_or_404(Queue, pk=pk), RequestForm(request.POST)
+    try:
+        if not form.is_valid():
+            raise ValidationError(form.errors.as_data())
+        asked, is_new = ask_for_workers(queue, request.user, **form.cleaned_data)
+    except ValidationError as error:
+        messages.error(request, " ".join(error.messages))
+    else:
+        messages.success(
+            request, f"Asked for {asked.count:,}." if is_new else "That was asked for already."
+        )
+    return redirect(queue)
