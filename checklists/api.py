@@ -18,7 +18,8 @@ from jobs.serializers import JobSerializer
 from pools import selection
 from pools.api import SPAN_PARAMETER, accepted, trend_response
 from pools.serializers import PointSerializer, QuestionSerializer
-from web.api import body, checked, paged
+from web.api import body, paged
+from web.forms import valid
 
 PARAMETERS = [
     selection.POOL_PARAMETER,
@@ -113,7 +114,7 @@ class CoverageViewSet(viewsets.GenericViewSet[Entry]):
         parameters = request.query_params.dict() | {"pool": form.pool.name}
         jobs = Job.objects.prefetch_related("schedd__pool").order_by("-id")
         filters = CoveredJobFilters(parameters, jobs, entry=self._entry(form))
-        checked(filters.form)
+        valid(filters.form)
         return paged(self, filters.qs, JobSerializer)
 
     @extend_schema(
@@ -124,7 +125,7 @@ class CoverageViewSet(viewsets.GenericViewSet[Entry]):
     @action(detail=False, methods=["post"], url_path="is-deployed")
     def is_deployed(self, request: Request) -> Response:
         """Ask each schedd about any attribute, listed or not."""
-        fields: Any = checked(
+        fields: Any = valid(
             DeployedForm(body(request, serializers.DeployedSerializer))
         ).cleaned_data
         return accepted(
@@ -132,7 +133,7 @@ class CoverageViewSet(viewsets.GenericViewSet[Entry]):
         )
 
     def _form(self) -> CoverageForm:
-        return checked(CoverageForm(selection.for_api(self.request), self.request.query_params))
+        return valid(CoverageForm(selection.for_api(self.request), self.request.query_params))
 
     def _entry(self, form: CoverageForm) -> Entry:
         return get_object_or_404(form.chosen.entries, attribute__iexact=self.kwargs["attribute"])

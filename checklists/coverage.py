@@ -113,7 +113,7 @@ class Coverage:
                 "not measured": "These jobs ended before the entry was as it is now",
                 "n/a": "No job that it applies to",
             }[self.state]
-        return self._finding() + (", but a schedd is stale" if self.has_stale_schedd else "")
+        return self._finding() + (", but a schedd is stale" if self.stale_jobs else "")
 
     @property
     def found_as(self) -> list[str]:

@@ -41,7 +41,7 @@ def may_import(user: Any) -> bool:
 
 
 def to_file(checklist: Checklist) -> str:
-    return json.dumps(ChecklistSerializer(checklist).data, indent=2, ensure_ascii=False) + "\n"
+    return json.dumps(ChecklistSerializer(checklist).data, indent=2) + "\n"
 
 
 def import_text(text: str, name: str = "", replace: bool = False) -> Outcome:

@@ -75,6 +75,10 @@ def measure(entries: list[Entry], selection: Selection, by: str | None = None) -
     """A row for each entry, in the table's order; with `by`, for each entry in each group."""
     found = population(selection, by)
     stale = {schedd.name for schedd in selection.pool.schedds.all() if schedd.stale}
+    if selection.which != "queued":
+        stale |= set(
+            selection.pool.schedds.filter(sync__history_error__gt="").values_list("name", flat=True)
+        )
     if selection.pool.stale and not selection.pool.schedds.exists():
         stale = {""}  # not even the schedds are known
     if by is None:

@@ -57,7 +57,7 @@ def read_tables(text: str) -> list[PastedRow]:
 
 def _rows(text: str) -> Iterator[PastedRow]:
     columns = None
-    lines = [_cells(line) for line in text.splitlines()]
+    lines = [_cells(line) for line in text.replace("\0", "").splitlines()]
     for number, cells in enumerate(lines, 1):
         if not any(cells) or _is_ruler(cells):
             continue

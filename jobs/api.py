@@ -9,20 +9,29 @@ from rest_framework.response import Response
 from jobs import tasks
 from jobs.filters import GapFilters, JobFilters
 from jobs.models import HistoryGap, Job, Tally
-from jobs.serializers import GapSerializer, JobSerializer, SiteSummarySerializer, SummarySerializer
+from jobs.serializers import (
+    GapSerializer,
+    JobDetailSerializer,
+    JobSerializer,
+    SiteSummarySerializer,
+    SummarySerializer,
+)
 from jobs.summaries import SummaryForm, summaries
 from pools import selection
 from pools.api import accepted
 from pools.serializers import QuestionSerializer
-from web.api import checked, paged
+from web.api import paged
+from web.forms import valid
 
 
 class JobViewSet(viewsets.ReadOnlyModelViewSet[Job]):
     """Queued and finished jobs, the most recently stored first."""
 
     queryset = Job.objects.prefetch_related("schedd__pool").order_by("-id")
-    serializer_class = JobSerializer
     filterset_class = JobFilters
+
+    def get_serializer_class(self) -> Any:
+        return JobSerializer if self.action == "list" else JobDetailSerializer
 
     @extend_schema(request=None, responses={202: QuestionSerializer})
     @action(detail=True, methods=["post"])
@@ -54,7 +63,7 @@ class SummaryViewSet(viewsets.GenericViewSet[Tally]):
         ]
     )
     def list(self, request: Request) -> Response:
-        form = checked(SummaryForm(request.query_params))
+        form = valid(SummaryForm(request.query_params))
         return paged(self, summaries(selection.for_api(request), self.by, **form.cleaned_data))
 
 

@@ -113,7 +113,7 @@ def trend_figures(pool: Pool) -> dict[str, int | None]:
     stale = [schedd.stale for schedd in schedds]
     figures: dict[str, int | None] = {}
     if not all(stale):
-        figures["stale_schedds"] = sum(stale)
+        figures["stale_schedds"] = sum(schedd.stale for schedd in schedds if schedd.polled_at)
         totals = queue_totals(pool)
         for status in ("running", "idle", "held"):
             figures[f"{status}_jobs"] = totals[status].jobs

@@ -1,6 +1,6 @@
 import re
 from datetime import timedelta
-from typing import Any
+from typing import Any, get_args
 
 import django_filters
 from django import forms
@@ -9,9 +9,11 @@ from drf_spectacular.utils import extend_schema_field
 
 from jobs.figures import ended_within
 from jobs.models import Tally
+from jobs.progress import State
 from jobs.status import Status
 from pools.filters import PoolFilter
 from pools.models import Pool, Schedd
+from pools.values import MAX_INT
 from web.filters import Filters, LabelFilter, SortFilter, WholeNumberFilter, YesNoFilter
 
 JOB_ID = re.compile(
@@ -46,6 +48,12 @@ class TallyFilters(Filters):
     pool = PoolFilter(method="filter_pool")
     queued = YesNoFilter(label="Show", yes="In the queue", no="In the history")
     status = django_filters.ChoiceFilter(choices=Status.choices, empty_label="Any", label="Status")
+    progress = django_filters.ChoiceFilter(
+        "progress_state",
+        choices=[(s, s.capitalize()) for s in get_args(State)],
+        empty_label="Any",
+        label="Progress",
+    )
     succeeded = YesNoFilter(label="Succeeded")
     owner = LabelFilter(label="Owner")
     workflow = LabelFilter(label="Workflow")
@@ -55,6 +63,9 @@ class TallyFilters(Filters):
         label="Input (derived)", help_text="Onsite or Offsite", lookup_expr="iexact"
     )
     primary_dataset = LabelFilter(label="Dataset (derived)")
+    exit_code = WholeNumberFilter(label="Exit code", min_value=-MAX_INT, max_value=MAX_INT)
+    hold_code = WholeNumberFilter(label="Hold code", min_value=-MAX_INT, max_value=MAX_INT)
+    hold_pattern = LabelFilter(label="Hold message (masked)")
     schedd = django_filters.CharFilter(method="filter_schedd", label="Schedd")
     ended_within_hours = WholeNumberFilter(
         method="filter_ended",

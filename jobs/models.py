@@ -3,6 +3,8 @@ from datetime import datetime
 from django.db import models
 from django.urls import reverse
 
+from jobs import holds
+from jobs.exit_codes import Meaning, meaning
 from jobs.progress import Progress, current_progress
 from jobs.status import Status
 from pools.condor.plan import JobKey
@@ -29,6 +31,11 @@ class JobGroup(models.Model):
     subsite = models.CharField(max_length=LABEL_LENGTH, null=True)
     input_location = models.CharField(max_length=16, null=True)
     primary_dataset = models.CharField(max_length=LABEL_LENGTH, null=True)
+    progress_state = models.CharField(max_length=8, default="none")
+    exit_code = models.IntegerField(null=True)
+    exit_signal = models.IntegerField(null=True)
+    hold_code = models.IntegerField(null=True)
+    hold_pattern = models.CharField(max_length=LABEL_LENGTH, null=True)  # if held, or removed after
     answers = answers_field()
 
     class Meta:
@@ -69,13 +76,18 @@ class Job(JobGroup):
     cpu_efficiency = models.FloatField(null=True)
     earlier_run_seconds = models.IntegerField(null=True)
 
-    exit_code = models.IntegerField(null=True)
-    exit_signal = models.IntegerField(null=True)
-    hold_code = models.IntegerField(null=True)
     hold_subcode = models.IntegerField(null=True)
     hold_reason = models.TextField(null=True)
     remove_reason = models.TextField(null=True)
+    queue_seconds = models.IntegerField(null=True)
     chirp = models.JSONField(null=True)
+    # From `chirp`, for the tallies.
+    events = models.BigIntegerField(null=True)
+    event_rate = models.FloatField(null=True)
+    loop_seconds = models.BigIntegerField(null=True)
+    outside_loop_seconds = models.BigIntegerField(null=True)
+    read_seconds = models.FloatField(null=True)
+    read_bytes = models.FloatField(null=True)
 
     stamp = models.BigIntegerField()  # as in the schedd's index; negative asks for a new reading
     read_time = models.BigIntegerField()  # Unix time: a poll compares these by the million
@@ -104,6 +116,7 @@ class Job(JobGroup):
                     "node",
                     "primary_dataset",
                     "worker_tag",
+                    "hold_pattern",
                     "ended_at",
                     "run_seconds",
                     "cpu_efficiency",
@@ -141,7 +154,15 @@ class Job(JobGroup):
 
     @property
     def progress(self) -> Progress:
-        return current_progress(self.chirp, self.status, self.read_time)
+        return current_progress(self.chirp, self.status, self.progress_state == "stalled")
+
+    @property
+    def ending(self) -> Meaning | None:
+        return meaning(self.exit_code, self.exit_signal)
+
+    @property
+    def hold_words(self) -> str:
+        return holds.words(self.hold_code)
 
 
 class Tally(JobGroup):
@@ -150,15 +171,35 @@ class Tally(JobGroup):
     jobs = models.IntegerField()
     unsized_jobs = models.IntegerField()  # whose cores are unknown
     cores = models.BigIntegerField(null=True)
-    # Both over the jobs whose efficiency is known.
+    # Sums over the running and ended jobs; `rollups` says over which.
+    young_jobs = models.IntegerField(null=True)
+    measured_jobs = models.IntegerField(null=True)
+    restarted_jobs = models.IntegerField(null=True)
+    timed_jobs = models.IntegerField(null=True)
     cpu_seconds = models.FloatField(null=True)
     core_seconds = models.FloatField(null=True)
+    lost_core_seconds = models.FloatField(null=True)
+    memory_used_mb = models.FloatField(null=True)
+    memory_mb = models.FloatField(null=True)
+    queue_seconds = models.FloatField(null=True)
+    events = models.FloatField(null=True)
+    event_wall_seconds = models.FloatField(null=True)
+    outside_loop_seconds = models.FloatField(null=True)
+    loop_wall_seconds = models.FloatField(null=True)
+    read_seconds = models.FloatField(null=True)
+    read_loop_seconds = models.FloatField(null=True)
+    read_bytes = models.FloatField(null=True)
+    event_rate = models.FloatField(null=True)
 
     class Meta:
         indexes = (models.Index(fields=["schedd", "queued", "ended_hour"], name="tally_by_schedd"),)
 
     def __str__(self) -> str:
         return f"{self.jobs} {self.status}"
+
+
+_TALLY_COLUMNS = [field.name for field in Tally._meta.fields]
+USAGE = _TALLY_COLUMNS[_TALLY_COLUMNS.index("young_jobs") :]
 
 
 class SyncState(models.Model):
@@ -172,6 +213,7 @@ class SyncState(models.Model):
     queue_read_at = models.DateTimeField(null=True)
     history_read_at = models.DateTimeField(null=True)
     history_starts_at = models.DateTimeField(null=True)  # if the first scan was cut short
+    limits = models.JSONField(default=dict)  # on jobs, by the name of the setting
     history_error = models.TextField(blank=True)
 
     def __str__(self) -> str:

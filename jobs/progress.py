@@ -1,18 +1,22 @@
 """Reads the `ChirpCMSSW*` attributes in which a payload reports its progress."""
 
 import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from datetime import datetime
 from functools import lru_cache
 from typing import Any, Literal
 
 from django.conf import settings
 
+from jobs.status import ON_A_SLOT
 from pools.condor.plan import Value, Values
-from pools.values import number, seconds, text
+from pools.values import moment, number, seconds, text
 
 PREFIX = "chirpcmssw"
 MAX_STEPS = 12
 MAX_SOURCES = 20
+MAX_TRAIL = 24
 CLOCK_SKEW_SECONDS = 300
 
 COUNTERS = {
@@ -41,7 +45,7 @@ _NAME = re.compile(
 )
 
 Step = dict[str, Any]
-Chirp = dict[str, Any]  # steps, heartbeat and cpu_model
+Chirp = dict[str, Any]  # steps, heartbeat, cpu_model and trail
 State = Literal["none", "running", "stalled", "done"]
 
 
@@ -54,6 +58,7 @@ class Progress:
     fraction: float | None = None
     event_rate: float | None = None
     eta_seconds: int | None = None
+    heartbeat: datetime | None = None
 
 
 def read_chirp(ad: Values, started: int | None) -> Chirp | None:
@@ -75,7 +80,7 @@ def read_chirp(ad: Values, started: int | None) -> Chirp | None:
     not_before = (started or 0) - CLOCK_SKEW_SECONDS
     sets = {tag: s for tag, s in sets.items() if s.get("last_update", not_before) >= not_before}
     # CMSSW resets its counters before it knows its tag, which leaves an untagged set of zeros.
-    tags = sorted(filter(None, sets), key=_natural) or list(sets)
+    tags = in_order(filter(None, sets)) or list(sets)
     steps = [sets[tag] for tag in tags if len(sets[tag]) > 1][:MAX_STEPS]
     if not steps:
         return None
@@ -86,7 +91,7 @@ def read_chirp(ad: Values, started: int | None) -> Chirp | None:
     }
 
 
-def current_progress(chirp: Chirp | None, status: str, now: int) -> Progress:
+def current_progress(chirp: Chirp | None, status: str, silent: bool) -> Progress:
     # An idle job's counters are those of a run that is over.
     if chirp is None or status == "idle":
         return Progress()
@@ -96,7 +101,7 @@ def current_progress(chirp: Chirp | None, status: str, now: int) -> Progress:
         state = "done"
     elif status != "running":
         state = "none"
-    elif chirp["heartbeat"] and now - chirp["heartbeat"] > settings.PORTAL_STALLED_MINUTES * 60:
+    elif silent:
         state = "stalled"
     events, total, rate = step.get("events"), step.get("max_events"), step.get("event_rate")
     can_tell = state == "running" and events is not None and total and rate
@@ -107,7 +112,72 @@ def current_progress(chirp: Chirp | None, status: str, now: int) -> Progress:
         max_events=total or None,
         fraction=fraction(step),
         event_rate=rate,
+        heartbeat=moment(chirp["heartbeat"]),
         eta_seconds=round(min(max(total - events, 0) / rate, 1e9)) if can_tell else None,  # type: ignore[operator]
+    )
+
+
+_NO_TOTALS = {"progress_state": "none"} | dict.fromkeys(
+    ("event_rate", "events", "loop_seconds", "outside_loop_seconds", "read_seconds", "read_bytes")
+)
+
+
+def totals(
+    chirp: Chirp | None, status: str, started: int | None, run: int | None, now: int
+) -> dict[str, Any]:
+    """Times and bytes add up over the steps. Events do not: each step handles the same ones."""
+    if chirp is None:
+        return _NO_TOTALS
+
+    def over_steps(combine: Callable[[list[Any]], Any], counter: str) -> Any:
+        known = [step[counter] for step in chirp["steps"] if counter in step]
+        return combine(known) if known else None
+
+    silence = now - (chirp["heartbeat"] or now)
+    progress = current_progress(chirp, status, silence > 60 * settings.PORTAL_STALLED_MINUTES)
+    loop, read_ms = over_steps(sum, "elapsed_seconds"), over_steps(sum, "read_ms")
+    # A running job's counters are as of its last report, so its wall time must be too.
+    if status in ON_A_SLOT:
+        run = chirp["heartbeat"] and started and chirp["heartbeat"] - started
+    return {
+        "progress_state": progress.state,
+        "event_rate": progress.event_rate,
+        "events": over_steps(max, "events"),
+        "loop_seconds": loop,
+        "outside_loop_seconds": None if loop is None or run is None else max(run - loop, 0),
+        "read_seconds": None if read_ms is None else read_ms / 1000,
+        "read_bytes": over_steps(lambda known: float(sum(known)), "read_bytes"),
+    }
+
+
+def extend_trail(trail: list[list[int]], chirp: Chirp, started: int | None) -> list[list[int]]:
+    """Points of time, step number and events. When it is full, the most crowded one goes."""
+    not_before = (started or 0) - CLOCK_SKEW_SECONDS
+    points = {(time, place): events for time, place, events in trail if time >= not_before}
+    for place, step in enumerate(chirp["steps"]):
+        if "last_update" in step and "events" in step:
+            points[step["last_update"], place] = step["events"]
+            if step.get("elapsed_seconds") and sum(n == place for _, n in points) == 1:
+                points[step["last_update"] - step["elapsed_seconds"], place] = 0
+    kept = [[time, place, events] for (time, place), events in sorted(points.items())]
+    while len(kept) > MAX_TRAIL:
+        del kept[min(range(1, len(kept) - 1), key=lambda at: kept[at + 1][0] - kept[at - 1][0])]
+    return kept
+
+
+def names_to_ask_for(seen: Iterable[str]) -> list[str]:
+    """Every counter of each tag, since some appear only at a step's end; then the data sources."""
+    parsed = _chirp_names(tuple(seen))
+    tags = dict.fromkeys(tag for _, tag, _, _ in parsed)
+    counters = [f"{PREFIX}{tag}{suffix}" for tag in tags for suffix in COUNTERS]
+    sources = [name for name, _, source, _ in parsed if source]
+    return [f"{PREFIX}cpumodels", *counters, *sources] if parsed else []
+
+
+def in_order(tags: Iterable[str]) -> list[str]:
+    """cmsRun2 comes before cmsRun10."""
+    return sorted(
+        tags, key=lambda tag: [int(p) if p.isdecimal() else p for p in re.split(r"(\d+)", tag)]
     )
 
 
@@ -147,7 +217,3 @@ def _counter(counter: str, value: Value) -> Value:
 
 def _step_name(tag: str) -> str | None:
     return tag.strip("_") or None
-
-
-def _natural(tag: str) -> list[Any]:
-    return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", tag)]

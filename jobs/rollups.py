@@ -1,16 +1,27 @@
 """Remakes the tallies that pages read instead of counting jobs."""
 
 from collections.abc import Collection
+from typing import Any
 
 from django.db import transaction
 from django.db.models import Case, Count, F, FloatField, Q, Sum, When
 from django.db.models.functions import Cast
 
 from jobs.models import Job, JobGroup, Tally
-from jobs.status import ON_THE_SCHEDD
+from jobs.rows import FIRST_REPORT_SECONDS
+from jobs.status import ENDED, ON_A_SLOT, ON_THE_SCHEDD
+from pools.bulk import insert
 from pools.models import Schedd
 
 _GROUP = [field.attname for field in JobGroup._meta.fields]
+
+# Their use of CPU and memory has not reached the schedd yet.
+YOUNG = Q(status__in=ON_A_SLOT, run_seconds__lt=FIRST_REPORT_SECONDS)
+MEASURED = (
+    Q(status__in=ON_A_SLOT + ENDED, run_seconds__isnull=False)
+    & ~YOUNG
+    & ~Q(universe__in=ON_THE_SCHEDD)
+)
 
 
 def tally_queue(schedd: Schedd) -> None:
@@ -22,17 +33,59 @@ def tally_hours(schedd: Schedd, hours: Collection[int | None]) -> None:
 
 
 def _tally(which: Q) -> None:
-    measured = Q(cpu_efficiency__isnull=False) & ~Q(universe__in=ON_THE_SCHEDD)
-    sums = {
+    counts = {
         "jobs": Count("*"),
         "unsized_jobs": Count("*") - Count("cores"),
         "cores": Sum(Case(When(universe__in=ON_THE_SCHEDD, then=0), default="cores")),
-        "cpu_seconds": Sum("cpu_seconds", filter=measured),
-        "core_seconds": Sum(Cast("run_seconds", FloatField()) * F("cores"), filter=measured),
     }
-    groups = Job.objects.filter(which).values_list(*_GROUP)
-    rows = groups.annotate(**{f"sum_{name}": total for name, total in sums.items()})
-    tallies = [Tally(**dict(zip([*_GROUP, *sums], row, strict=True))) for row in rows]
+    usage = _usage()
+    jobs = Job.objects.filter(which)
+    # Most of a queue is idle, and has used nothing.
+    rows = [dict.fromkeys(usage) | row for row in _grouped(jobs.filter(status="idle"), counts)]
+    rows += [
+        dict.fromkeys(usage) | row for row in _grouped(jobs.exclude(status="idle"), counts | usage)
+    ]
     with transaction.atomic():
         Tally.objects.filter(which).delete()
-        Tally.objects.bulk_create(tallies, batch_size=1_000)
+        insert(Tally, rows)
+
+
+def _grouped(jobs: Any, sums: dict[str, Any]) -> list[dict[str, Any]]:
+    rows = jobs.values_list(*_GROUP).annotate(
+        **{f"sum_{name}": total for name, total in sums.items()}
+    )
+    return [dict(zip([*_GROUP, *sums], row, strict=True)) for row in rows]
+
+
+def _usage() -> dict[str, Any]:
+    """The two sides of a ratio are summed over the same jobs: those for which both are known."""
+
+    def total(column: Any, *known: str, of: Q = MEASURED) -> Sum:
+        return Sum(
+            Cast(column, FloatField()),
+            filter=of & Q(**{f"{name}__isnull": False for name in known}),
+        )
+
+    def core_time(column: str) -> Any:
+        return Cast(column, FloatField()) * F("cores")
+
+    return {
+        "young_jobs": Count("pk", filter=YOUNG),
+        "measured_jobs": Count("pk", filter=MEASURED),
+        "restarted_jobs": Count("pk", filter=MEASURED & Q(earlier_run_seconds__gt=0)),
+        "cpu_seconds": total("cpu_seconds", "cpu_efficiency"),
+        "core_seconds": total(core_time("run_seconds"), "cpu_efficiency"),
+        "lost_core_seconds": total(core_time("earlier_run_seconds")),
+        "memory_used_mb": total("memory_used_mb", "memory_mb"),
+        "memory_mb": total("memory_mb", "memory_used_mb"),
+        "queue_seconds": total("queue_seconds"),
+        "timed_jobs": Count("queue_seconds", filter=MEASURED),
+        "events": total("events"),
+        "event_wall_seconds": total("run_seconds", "events"),
+        "outside_loop_seconds": total("outside_loop_seconds"),
+        "loop_wall_seconds": total(F("outside_loop_seconds") + F("loop_seconds")),
+        "read_seconds": total("read_seconds", "loop_seconds"),
+        "read_loop_seconds": total("loop_seconds", "read_seconds"),
+        "read_bytes": total("read_bytes"),
+        "event_rate": total("event_rate", of=Q(progress_state="running")),
+    }

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Self
 
-from jobs import derived
-from jobs.progress import read_chirp
+from jobs import derived, holds
+from jobs.progress import read_chirp, totals
 from jobs.status import BY_JOB_STATUS, ENDED, ON_A_SLOT
 from pools.bulk import Row
 from pools.condor.plan import Values
@@ -96,8 +96,8 @@ def job_row(ad: Values, labels: Labels, now: int) -> Row:
         "worker_tag": text(get("portalworker"), 64),
         "chirp": read_chirp(ad, started),
     }
+    now = seconds(get("servertime")) or now
     if on_a_slot:
-        now = seconds(get("servertime")) or now
         row |= _usage(ad, cores, max(now - started, 0) if started else None, running=True)
     else:
         row |= (
@@ -111,6 +111,11 @@ def job_row(ad: Values, labels: Labels, now: int) -> Row:
     row["hold_code"] = signed(get(hold + "reasoncode"))
     row["hold_subcode"] = signed(get(hold + "reasonsubcode"))
     row["hold_reason"] = text(get(hold + "reason"), REASON_LENGTH)
+    ends_held = row["hold_reason"] and status in ("held", "removed")
+    row["hold_pattern"] = holds.pattern_of(row["hold_reason"]) if ends_held else None
+    submitted = seconds(get("qdate"))
+    row["queue_seconds"] = whole(started - submitted) if started and submitted else None
+    row |= totals(row["chirp"], status, started, row["run_seconds"], now)
     row["primary_dataset"] = derived.primary_dataset(ad)
     row["input_location"] = derived.input_location(ad, row["site"])
     return row

@@ -17,6 +17,13 @@ class ProgressSerializer(serializers.Serializer[Any]):
     fraction = serializers.FloatField(allow_null=True)
     event_rate = serializers.FloatField(allow_null=True)
     eta_seconds = _unknown_or_whole()
+    heartbeat = serializers.DateTimeField(allow_null=True)
+
+
+class MeaningSerializer(serializers.Serializer[Any]):
+    type = serializers.CharField()
+    kind = serializers.CharField(help_text="Success, System, Application, DataAccess or Other")
+    words = serializers.CharField()
 
 
 class DerivedSerializer(serializers.Serializer[Any]):
@@ -32,12 +39,13 @@ class JobSerializer(serializers.ModelSerializer[Job]):
     job_id = serializers.CharField()
     stale = serializers.BooleanField(help_text="Queued on a schedd that is not answering.")
     lost_core_seconds = _unknown_or_whole(help_text="Spent on earlier runs.")
+    ending = MeaningSerializer(allow_null=True)
     derived = DerivedSerializer(source="*")
     progress = ProgressSerializer()
 
     class Meta:
         model = Job
-        fields = (
+        fields: tuple[str, ...] = (
             *("id", "global_id", "pool", "schedd", "job_id", "status", "queued", "stale"),
             *(
                 "owner",
@@ -53,9 +61,17 @@ class JobSerializer(serializers.ModelSerializer[Job]):
             *("submitted_at", "first_started_at", "started_at", "status_since", "ended_at"),
             *("cores", "gpus", "memory_mb", "disk_kb", "wall_limit_seconds"),
             *("memory_used_mb", "disk_used_kb", "run_seconds", "cpu_seconds", "cpu_efficiency"),
-            *("starts", "lost_core_seconds", "succeeded", "exit_code", "exit_signal"),
+            *("starts", "lost_core_seconds", "succeeded", "exit_code", "exit_signal", "ending"),
+            *("queue_seconds", "events", "read_bytes"),
             *("hold_code", "hold_subcode", "hold_reason", "remove_reason", "derived", "progress"),
         )
+
+
+class JobDetailSerializer(JobSerializer):
+    chirp = serializers.JSONField(allow_null=True, help_text="Its steps' counters, and their past.")
+
+    class Meta(JobSerializer.Meta):
+        fields = (*JobSerializer.Meta.fields, "chirp")
 
 
 class JobCountsSerializer(serializers.Serializer[Any]):

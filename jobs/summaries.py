@@ -7,7 +7,7 @@ from django.db.models import F, Sum
 
 from jobs import figures
 from pools.models import Pool
-from web.filters import sort_choices
+from web.filters import sort_choices, sort_rows
 
 Summary = dict[str, Any]
 
@@ -36,11 +36,7 @@ def summaries(pool: Pool, by: str, name: str = "", sort: str = "") -> list[Summa
         _add_capacity(pool, rows, no_jobs=known.counts({}))
     found = [row for row in rows.values() if name.lower() in (row["name"] or "").lower()]
     found.sort(key=lambda row: (-(row["queued_jobs"] or 0), row["name"] or ""))
-    sort = sort or "-running_cores"
-    column = sort.lstrip("-")
-    ranked = [row for row in found if row.get(column) is not None]
-    ranked.sort(key=lambda row: row[column], reverse=sort.startswith("-"))
-    return ranked + [row for row in found if row.get(column) is None]
+    return sort_rows(found, sort or "-running_cores")
 
 
 def _add_capacity(pool: Pool, rows: dict[str | None, Summary], no_jobs: Summary) -> None:

@@ -1,7 +1,7 @@
 """Brings one schedd's stored jobs up to date. It can be killed anywhere and run again."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -82,13 +82,15 @@ class _Sync:
         """Returns the stored jobs that are no longer in it."""
         wait_for_index = self.reader.begin(operations.queue_index, self.location)
         columns = self.queue.values_list("cluster", "proc", "global_id", "pk", "stamp", "read_time")
-        known = {row[:3]: row[3:] for row in columns.iterator(chunk_size=10_000)}
+        self.known = known = {row[:3]: row[3:] for row in columns.iterator(chunk_size=10_000)}
         index = wait_for_index()
         wait_for_count = self.reader.begin(operations.unmaterialized_jobs, self.location)
         due = jobs_to_read(index, known, int(self.now.timestamp()), self.pool.poll_interval_seconds)
         self.state.unmaterialized_jobs = wait_for_count()
+        self.state.limits = self.reader.call(operations.limits, self.location)
 
-        teachers = {key: due.running.pop(key) for key in list(due.running)[:WHOLE_ADS]}
+        spread = list(due.running)[:: len(due.running) // (WHOLE_ADS + 1) + 1][:WHOLE_ADS]
+        teachers = {key: due.running.pop(key) for key in spread}
         self.store_queued([teachers], index, also=None)
         self.store_queued(due, index, also=self.state.learned_attributes)
         if index or not self.pool.is_dump:  # a dump without such jobs says nothing about them
@@ -113,8 +115,7 @@ class _Sync:
 
         cut_short = bool(missing) or scan.lost_the_trail
         if scan.new and not held:
-            limit = self.reader.call(operations.history_limit, self.location)
-            cut_short = cut_short or (limit is not None and len(index) >= limit)
+            cut_short = cut_short or len(index) == state.limits.get("HISTORY_HELPER_MAX_HISTORY")
         with transaction.atomic():
             if cut_short:
                 boundary = next((key for key in scan.new if key in missing), scan.new[-1])
@@ -196,14 +197,31 @@ class _Sync:
                 row["ended_hour"] = hour_of(min(row["ended_at"] or self.now, self.now))
             rows.append(row)
         self.learn_attributes(batch)
+        self.extend_trails(batch, rows)
         self.take_sites_from_machines(rows)
         return rows
 
     def learn_attributes(self, batch: JobBatch) -> None:
         names = set[str]().union(*(reading.values for reading in batch.values()))
         seen = sorted(name for name in names if name.startswith(self.survey.prefixes))
-        learned = dict.fromkeys([*seen, *self.state.learned_attributes])
-        self.state.learned_attributes = list(learned)[:MAX_LEARNED_ATTRIBUTES]
+        wanted = progress.names_to_ask_for([*seen, *self.state.learned_attributes])
+        self.state.learned_attributes = list({name.lower(): name for name in wanted}.values())[
+            :MAX_LEARNED_ATTRIBUTES
+        ]
+
+    def extend_trails(self, keys: Iterable[JobKey], rows: list[Row]) -> None:
+        reporting = [
+            (self.stored_id(key), row) for key, row in zip(keys, rows, strict=True) if row["chirp"]
+        ]
+        stored = Job.objects.filter(pk__in=[pk for pk, _ in reporting if pk])
+        earlier = dict(stored.values_list("pk", "chirp"))
+        for pk, row in reporting:
+            trail = (earlier.get(pk or 0) or {}).get("trail", [])
+            started = row["started_at"] and int(row["started_at"].timestamp())
+            row["chirp"]["trail"] = progress.extend_trail(trail, row["chirp"], started)
+
+    def stored_id(self, key: JobKey) -> int | None:
+        return self.known[key][0] if key in self.known else None
 
     def take_sites_from_machines(self, rows: list[Row]) -> None:
         """Unless a schedd or the job asks for it, a job's ad says nothing of where it runs."""

@@ -1,8 +1,13 @@
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import cycle
+from typing import Any
 
 from jobs.models import Job
+from jobs.progress import Step, fraction
 from jobs.status import ENDED, Status
+from pools.values import moment
+from web.charts import Line, time_chart
 
 
 @dataclass(frozen=True)
@@ -38,3 +43,19 @@ def timeline(job: Job) -> list[Event]:
             after = max((at - events[-1].at).total_seconds(), 0) if events else None
             events.append(Event(at, title, status, after))
     return events
+
+
+def steps(job: Job) -> list[Step]:
+    return [step | {"fraction": fraction(step)} for step in job.chirp["steps"]] if job.chirp else []
+
+
+def events_chart(job: Job) -> dict[str, Any] | None:
+    trail = job.chirp["trail"] if job.chirp else []
+    points = [(at, {str(number): events}) for time, number, events in trail if (at := moment(time))]
+    if len(points) < 2:
+        return None
+    colours = cycle(("running", "idle", "other", "stale"))
+    lines = [
+        Line(str(n), step["name"] or "Events", next(colours)) for n, step in enumerate(steps(job))
+    ]
+    return time_chart(points, lines, (points[0][0], points[-1][0]))

@@ -1,10 +1,13 @@
 from django.urls import path
 
-from jobs import views
+from jobs import efficiency_views, views
 
 urlpatterns = [
     path("jobs/", views.JobList.as_view(), name="jobs"),
     path("jobs/<int:pk>/", views.JobPage.as_view(), name="job"),
+    path("efficiency/", efficiency_views.EfficiencyList.as_view(), name="efficiency"),
+    path("efficiency/group/", efficiency_views.GroupPage.as_view(), name="group"),
+    path("condor_progress.py", views.download_reporter, name="reporter"),
     path("owners/", views.OwnerList.as_view(), name="owners"),
     path("workflows/", views.WorkflowList.as_view(), name="workflows"),
     path("sites/", views.SiteList.as_view(), name="sites"),

@@ -1,15 +1,17 @@
+from pathlib import Path
 from typing import Any, ClassVar
 
 from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponse
+from django.http import FileResponse, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 
+import condor_progress
 from jobs import figures, tasks
 from jobs.filters import JobFilters
 from jobs.models import Job
 from jobs.serializers import JobSerializer, SiteSummarySerializer, SummarySerializer
 from jobs.summaries import SummaryForm, summaries
-from jobs.timeline import timeline
+from jobs.timeline import events_chart, steps, timeline
 from pools.models import Pool
 from pools.selection import PoolListPage, PoolPage
 from web.lists import Listing
@@ -38,10 +40,19 @@ class JobPage(PoolPage):
         return self.job.schedd.pool
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        return super().get_context_data(job=self.job, timeline=timeline(self.job))
+        return super().get_context_data(
+            job=self.job,
+            timeline=timeline(self.job),
+            steps=steps(self.job),
+            chart=events_chart(self.job),
+        )
 
     def post(self, request: HttpRequest, pk: int) -> HttpResponse:
         return redirect("question", tasks.ask_for_ad(self.job, request.user).pk)
+
+
+def download_reporter(request: HttpRequest) -> FileResponse:
+    return FileResponse(Path(condor_progress.__file__).open("rb"), as_attachment=True)
 
 
 class SummaryList(PoolListPage):

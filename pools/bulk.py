@@ -11,6 +11,10 @@ T = TypeVar("T")
 Row = dict[str, Any]
 
 
+def insert(model: type[models.Model], rows: Sequence[Row]) -> None:
+    upsert(model, rows, key=())
+
+
 def upsert(model: type[models.Model], rows: Sequence[Row], key: Sequence[str]) -> None:
     """Insert `rows`, or update those whose `key` exists. All have the same columns, in order."""
     if not rows:
@@ -19,7 +23,9 @@ def upsert(model: type[models.Model], rows: Sequence[Row], key: Sequence[str]) -
     table, names = quote(model._meta.db_table), list(rows[0])
     columns = ", ".join(map(quote, names))
     updates = ", ".join(f"{quote(n)} = excluded.{quote(n)}" for n in names if n not in key)
-    on_conflict = f"ON CONFLICT ({', '.join(map(quote, key))}) DO UPDATE SET {updates}"
+    on_conflict = (
+        f"ON CONFLICT ({', '.join(map(quote, key))}) DO UPDATE SET {updates}" if key else ""
+    )
 
     tuples = [list(row.values()) for row in rows]
     for position, name in enumerate(names):
@@ -28,7 +34,7 @@ def upsert(model: type[models.Model], rows: Sequence[Row], key: Sequence[str]) -
                 if values[position] is not None:
                     values[position] = adapt(values[position])
 
-    insert = f"INSERT INTO {table} ({columns})"
+    into = f"INSERT INTO {table} ({columns})"
     with transaction.atomic(), connection.cursor() as cursor:
         if connection.vendor == "postgresql":
             select = f"SELECT {columns} FROM"
@@ -36,11 +42,11 @@ def upsert(model: type[models.Model], rows: Sequence[Row], key: Sequence[str]) -
             with cursor.copy("COPY incoming FROM STDIN") as copy:
                 for values in tuples:
                     copy.write_row(values)
-            cursor.execute(f"{insert} {select} incoming {on_conflict}")
+            cursor.execute(f"{into} {select} incoming {on_conflict}")
             cursor.execute("DROP TABLE incoming")
         else:
             cursor.executemany(
-                f"{insert} VALUES ({', '.join(['%s'] * len(names))}) {on_conflict}", tuples
+                f"{into} VALUES ({', '.join(['%s'] * len(names))}) {on_conflict}", tuples
             )
 
 

@@ -1,10 +1,11 @@
 """From slot ads to the cores that a pool offers, uses and has free."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from sys import intern
 
 from pools.bulk import Row
+from pools.condor.matching import parent_name
 from pools.condor.plan import Values
 from pools.values import first_label, host, moment, seconds, text, whole
 
@@ -31,7 +32,7 @@ SLOT_ATTRIBUTES = (
 MAX_SLOT_CORES = 100_000
 
 
-def slot_row(ad: Values, site_names: Sequence[str]) -> Row:
+def slot_row(ad: Values, site_names: Sequence[str], answers_id: int) -> Row:
     """A partitionable slot is given its whole size; its `Cpus` is only what is left of it."""
     kind = _kind(ad)
     size = "totalslot" if kind == "partitionable" else ""
@@ -43,7 +44,8 @@ def slot_row(ad: Values, site_names: Sequence[str]) -> Row:
     offered = cores
     if ad.get("backfillslot") is True:  # it borrows the cores of the machine's other slots
         offered = free = 0
-    return {
+    row = {
+        "answers_id": answers_id,
         "name": text(ad.get("name")) or "",
         "machine": host(ad.get("machine")) or host(ad.get("name")) or "",
         "site": first_label(ad, site_names),
@@ -60,6 +62,11 @@ def slot_row(ad: Values, site_names: Sequence[str]) -> Row:
         "free_cores": None if cores is None else free,
         "unusable_cores": None if cores is None else free if out_of_memory else 0,
     }
+    # A large pool's slots are all in memory at once, and most of their words are the same.
+    return {
+        name: intern(value) if type(value) is str and name != "name" else value
+        for name, value in row.items()
+    }
 
 
 def count_children_once(slots: Sequence[Row]) -> list[Row]:
@@ -75,10 +82,6 @@ def count_children_once(slots: Sequence[Row]) -> list[Row]:
             parent["free_cores"] += slot["free_cores"]
         slot |= {"offered_cores": 0, "free_cores": 0, "answers_id": parent["answers_id"]}
     return standalone
-
-
-def parent_name(name: str) -> str:
-    return re.sub(r"^([^@]*\d)_\d+@", r"\1@", name)
 
 
 def machine_rows(slots: Iterable[Row], standalone: Iterable[Row]) -> list[Row]:

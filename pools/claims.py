@@ -6,10 +6,11 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
 
+from django.db import Error, connection
 from django.db.models import QuerySet
 from django.utils import timezone
 
@@ -18,14 +19,13 @@ from pools.models import Polled, Pool
 
 log = logging.getLogger(__name__)
 
-# The child is killed at the pool's time limit; this leaves time to store what it had sent.
-MARGIN = timedelta(seconds=60)
+# A claim is renewed while its poll lasts, and so runs out this soon after its holder dies.
+TERM = timedelta(seconds=45)
 
 
 def poll_once(row: Polled, pool: Pool, work: Callable[[], None], wait: bool = False) -> None:
     """Do `work` unless another process is polling `row`; with `wait`, do it after that one."""
-    limit = timedelta(seconds=pool.time_limit_seconds) + MARGIN
-    with claim(row, limit, wait) as claimed:
+    with claim(row, wait) as claimed:
         if not claimed:
             return
         row.refresh_from_db()
@@ -50,15 +50,26 @@ def poll_once(row: Polled, pool: Pool, work: Callable[[], None], wait: bool = Fa
 
 
 @contextmanager
-def claim(row: Polled, limit: timedelta, wait: bool) -> Iterator[bool]:
+def claim(row: Polled, wait: bool) -> Iterator[bool]:
     me = f"{_process_space()} {os.getpid()} {threading.get_ident()}"
-    while not (claimed := _try_claim(row, me, limit)) and wait and _same(row).exists():
+    while not (claimed := _try_claim(row, me)) and wait and _same(row).exists():
         time.sleep(0.2)
+    if not claimed:
+        yield False
+        return
+    mine, done = _same(row).filter(claimed_by=me), threading.Event()
+    threading.Thread(target=_renew, args=(mine, done), daemon=True).start()
     try:
-        yield claimed
+        yield True
     finally:
-        if claimed:
-            _same(row).filter(claimed_by=me).update(claimed_by="", claimed_until=None)
+        done.set()
+        mine.update(claimed_by="", claimed_until=None)
+
+
+def _renew(mine: QuerySet[Polled], done: threading.Event) -> None:
+    while not done.wait(TERM.seconds / 3):
+        with suppress(Error), closing(connection):
+            mine.update(claimed_until=timezone.now() + TERM)
 
 
 def save_fields(row: Polled, **fields: object) -> None:
@@ -68,12 +79,12 @@ def save_fields(row: Polled, **fields: object) -> None:
         setattr(row, name, value)
 
 
-def _try_claim(row: Polled, me: str, limit: timedelta) -> bool:
+def _try_claim(row: Polled, me: str) -> bool:
     now = timezone.now()
     for holder, until in _same(row).values_list("claimed_by", "claimed_until"):
         if until is None or until < now or _has_died(holder):
             unchanged = _same(row).filter(claimed_by=holder, claimed_until=until)
-            return bool(unchanged.update(claimed_by=me, claimed_until=now + limit))
+            return bool(unchanged.update(claimed_by=me, claimed_until=now + TERM, attempted_at=now))
     return False
 
 

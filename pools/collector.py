@@ -34,7 +34,7 @@ def sync_collector(pool: Pool, survey: Survey) -> None:
         for readings in reader.stream(operations.slots, survey):
             ids = store_answers(readings)
             for ad, answers in readings:
-                slots.append(capacity.slot_row(ad, site_names) | {"answers_id": ids[answers]})
+                slots.append(capacity.slot_row(ad, site_names, ids[answers]))
                 versions[text(ad.get("condorversion")) or ""] += 1
     if not schedds and not slots and not pool.is_dump:
         raise CondorError("The collector lists no schedd and no slot. Has it just restarted?")
@@ -52,7 +52,9 @@ def _store_schedds(pool: Pool, locations: Sequence[Location]) -> None:
         for location in locations:
             listed = {"address": location.address, "version": text(location.version) or ""}
             pool.schedds.update_or_create(
-                name=location.name, defaults=listed | {"listed": True, "listed_at": now}
+                name=location.name,
+                defaults=listed
+                | {"max_running": location.max_running, "listed": True, "listed_at": now},
             )
         pool.schedds.filter(listed_at__lt=now).update(listed=False, error=LEFT_THE_COLLECTOR)
 

@@ -20,6 +20,7 @@ class Polled(models.Model):
     """Something that is read at each poll, and keeps its last figures when that fails."""
 
     polled_at = models.DateTimeField("last answered", null=True, editable=False)
+    attempted_at = models.DateTimeField(null=True, editable=False)
     fresh_until = models.DateTimeField(null=True, editable=False)  # null for a dump
     poll_seconds = models.FloatField(null=True, editable=False)
     error = models.TextField(blank=True, editable=False)
@@ -94,6 +95,7 @@ class Pool(Polled):
 
     poll_interval_seconds = models.PositiveIntegerField(default=60, editable=False)
     dumped_at = models.DateTimeField(null=True, editable=False)
+    checked_at = models.DateTimeField(null=True, editable=False)  # for problems
     dumps_read_with = models.CharField(max_length=64, blank=True, editable=False)
 
     # Rollups of the slots; null until they have been read.
@@ -144,6 +146,10 @@ class Pool(Polled):
         return None if self.free_cores is None else self.free_cores - (self.unusable_cores or 0)
 
     @property
+    def check_is_old(self) -> bool:
+        return not self.checked_at or self.now - self.checked_at > self.stale_after
+
+    @property
     def stale_after(self) -> timedelta:
         return timedelta(seconds=max(3 * self.poll_interval_seconds, 300))
 
@@ -152,6 +158,7 @@ class Schedd(Polled):
     pool = models.ForeignKey(Pool, models.CASCADE, related_name="schedds", editable=False)
     name = models.CharField(max_length=LABEL_LENGTH, editable=False)
     address = models.TextField(blank=True, editable=False)
+    max_running = models.IntegerField(null=True, editable=False)
     listed = models.BooleanField(default=True, editable=False)
     listed_at = models.DateTimeField("last listed by the collector", editable=False)
 

@@ -11,7 +11,7 @@ from django.http import HttpRequest, HttpResponseBase
 
 VIEWER, OPERATOR = "Viewer", "Operator"
 READ_APPS = ("pools", "jobs")
-EDIT_APPS = ("checklists", "queues", "throttling")
+EDIT_APPS = ("checklists", "queues", "throttling", "problems")
 NO_ROLE = "Your account has no role. Ask an administrator to add it to Viewer or Operator."
 
 

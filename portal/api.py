@@ -10,8 +10,10 @@ from rest_framework.response import Response
 import checklists.api
 import jobs.api
 import pools.api
+import problems.api
 import queues.api
 import throttling.api
+from jobs.efficiency_views import EfficiencyViewSet
 from pools import selection
 from pools.filters import ScheddFilters
 from pools.models import Dump, Pool, Schedd
@@ -92,10 +94,15 @@ router = routers.DefaultRouter()
 router.include_format_suffixes = False
 router.register("pools", PoolViewSet, "api-pool")
 router.register("schedds", ScheddViewSet, "api-schedd")
+router.register("problems", problems.api.ProblemViewSet, "api-problem")
+router.register("held", problems.api.HeldViewSet, "api-held")
+router.register("nodes", problems.api.NodeViewSet, "api-node")
+router.register("why-idle", problems.api.IdleViewSet, "api-why-idle")
 router.register("jobs", jobs.api.JobViewSet, "api-job")
 router.register("owners", jobs.api.OwnerViewSet, "api-owner")
 router.register("workflows", jobs.api.WorkflowViewSet, "api-workflow")
 router.register("sites", jobs.api.SiteViewSet, "api-site")
+router.register("efficiency", EfficiencyViewSet, "api-efficiency")
 router.register("gaps", jobs.api.GapViewSet, "api-gap")
 router.register("machines", pools.api.MachineViewSet, "api-machine")
 router.register("slots", pools.api.SlotViewSet, "api-slot")

@@ -5,6 +5,7 @@ from django.utils import timezone
 
 from checklists.recording import record_coverage
 from jobs import figures, retention
+from jobs.sample import keep_a_sample_gap
 from jobs.sync import sync_schedd
 from pools import questions, trends
 from pools.claims import poll_once, save_fields
@@ -12,6 +13,7 @@ from pools.collector import sync_collector
 from pools.models import Pool, Schedd
 from portal import schedule
 from portal.plan import plan_for
+from problems import alerts, finding
 from queues import tracking
 from queues.sample import move_sample_workers
 from queues.statistics import Statistics
@@ -47,6 +49,7 @@ def poll_collector(pool: Pool, wait: bool = False) -> list[Schedd]:
         sync_collector(pool, plan.slots)
         if pool.is_sample:
             move_sample_workers(pool)
+            keep_a_sample_gap(pool)
         if pool.is_dump:
             pool.schedds.update(polled_at=None)  # each is due until it has been read anew
             save_fields(pool, dumps_read_with=plan.digest)
@@ -68,6 +71,9 @@ def compute_statistics(pool: Pool) -> None:
     record_coverage(pool)
     if pool.queues.exists():
         Statistics(pool).record_trends()
+    if pool.polled_at or pool.error:
+        finding.find_problems(pool)
+        alerts.send_due()
     if connection.vendor == "sqlite":
         with connection.cursor() as cursor:
             cursor.execute("ANALYZE jobs_job")  # PostgreSQL does this by itself
@@ -80,3 +86,4 @@ def expire() -> None:
     questions.expire()
     tracking.expire(now)
     log.expire(now)
+    finding.expire(now)

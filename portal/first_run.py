@@ -17,6 +17,7 @@ from pools.condor.sources import DumpedPool
 from pools.models import Pool
 from portal import access, schedule
 from portal.environment import private_file
+from problems.models import Thresholds
 from queues.defaults import add_shipped_defaults
 
 ADMIN_NAME = "admin"
@@ -36,6 +37,7 @@ def add_defaults() -> None:
     schedule.add_default_tasks()
     add_shipped_checklists()
     add_shipped_defaults()
+    Thresholds.get()
 
 
 def create_first_admin() -> str | None:

@@ -5,6 +5,7 @@ from datetime import timedelta
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
+from checklists.models import Checklist
 from pools import trends
 from pools.condor.sample.source import past_totals
 from pools.models import Pool
@@ -40,6 +41,9 @@ def set_up_sample(jobs: int = DEFAULT_JOBS, seed: int = 1) -> Pool:
         _add_queues(pool)
         for at, figures in zip(times, totals, strict=True):
             trends.record(pool, POOL_SERIES, at, figures)
+        for checklist in Checklist.objects.filter(name="cms-si"):
+            for at in times[:-80]:  # until one agent stopped publishing it
+                trends.record(pool, checklist.series, at, {"cms_campaignname": 100})
     return pool
 
 

@@ -43,7 +43,10 @@ def search(pool: Pool, query: str) -> list[Hit]:
             hits.append(Hit("job", f"All jobs of {query}", jobs_url(job_id=query)))
     for label in figures.LABELS:
         names = _containing(figures.tallies(pool), label, query)
-        hits += [Hit(label, name, jobs_url(**{label: name})) for name in names]
+        hits += [
+            Hit(label, name, reverse("group", query={"pool": pool.name, "by": label, "name": name}))
+            for name in names
+        ]
     sites = {hit.name for hit in hits if hit.kind == "site"}
     hits += [
         Hit("site", site, reverse("machines", query={"pool": pool.name, "site": site}))

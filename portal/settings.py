@@ -23,6 +23,7 @@ PORTAL_SUBMIT_ATTRIBUTES = (
     os.environ.get("PORTAL_SUBMIT_ATTRIBUTES", "").lower().replace(",", " ").split()
 )
 PORTAL_THREADS = environment.positive("PORTAL_THREADS", 4)
+PORTAL_API_REQUESTS_PER_MINUTE = environment.positive("PORTAL_API_REQUESTS_PER_MINUTE", 3_000)
 
 DEBUG = False
 SECRET_KEY = environment.secret_key()
@@ -42,6 +43,7 @@ if PORTAL_URL.startswith("https://"):
 
 INSTALLED_APPS = [
     "portal",
+    "problems",
     "throttling",
     "queues",
     "checklists",
@@ -171,6 +173,7 @@ JAZZMIN_SETTINGS = {
     "changeform_format_overrides": {"queues.queue": "horizontal_tabs"},
     "topmenu_links": [{"name": "Back to the portal", "url": "overview"}],
     "order_with_respect_to": [
+        "problems",
         "queues",
         "throttling",
         "checklists",

@@ -19,6 +19,11 @@ def poll_pool(pool_id: int) -> None:
         background.run_all(
             [poll_schedd.s(s.pk) for s in schedds], expires=pool.poll_interval_seconds
         )
+        # Where the schedds are done by now, a new pool or dump need not wait for its figures.
+        if (pool.is_dump or not pool.checked_at) and not pool.schedds.filter(
+            polled_at=None, error=""
+        ).exists():
+            cycle.compute_statistics(pool)
 
 
 @shared_task

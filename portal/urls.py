@@ -5,6 +5,7 @@ from django.urls import include, path
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 
 from portal import views
+from portal.metrics import MetricsView
 
 admin.autodiscover()
 
@@ -15,6 +16,8 @@ password_change = auth.PasswordChangeView.as_view(
 urlpatterns = [
     path("", views.Overview.as_view(), name="overview"),
     path("coverage/", include("checklists.urls")),
+    path("metrics", MetricsView.as_view(), name="metrics"),
+    path("", include("problems.urls")),
     path("", include("throttling.urls")),
     path("", include("queues.urls")),
     path("", include("jobs.urls")),

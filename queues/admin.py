@@ -22,7 +22,7 @@ from queues.models import (
     Switch,
     Worker,
 )
-from web.admin import AuditedAdmin, ReadOnlyAdmin
+from web.admin import AuditedAdmin, ReadOnlyAdmin, SingleRowAdmin
 
 
 class QueueCEInline(admin.TabularInline[QueueCE, Any]):
@@ -91,6 +91,11 @@ class QueueAdmin(AuditedAdmin):
         ("Submission", {"fields": _fields("schedd", "custom_attributes")}),
     )
 
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        """Its past workers go with it, although nobody may delete one by itself."""
+        _, counts, _, protected = super().get_deleted_objects(objs, request)
+        return list(map(str, objs)), counts, set(), protected
+
 
 @admin.register(SubmitTemplate)
 class SubmitTemplateAdmin(AuditedAdmin):
@@ -123,14 +128,8 @@ class SubmitTemplateAdmin(AuditedAdmin):
 
 
 @admin.register(Switch)
-class SwitchAdmin(AuditedAdmin):
+class SwitchAdmin(SingleRowAdmin):
     readonly_fields = ("portal_id",)
-
-    def has_add_permission(self, request: HttpRequest) -> bool:
-        return False
-
-    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False
 
 
 @admin.register(Worker)

@@ -41,7 +41,11 @@ def job_reports(pool: Pool, ids: Sequence[str]) -> dict[str, Report]:
         jobs = list(queued.filter(wanted).order_by("global_id"))
         if len(jobs) > 1:
             raise ValidationError(f"{asked} is ambiguous. Give one of {', '.join(map(str, jobs))}.")
-        gone = _NOT_QUEUED | {"status": "", "nodes": [], "comment": []}
+        gone = _NOT_QUEUED | {
+            "status": None if statistics.stale_schedds else "",
+            "nodes": [],
+            "comment": [],
+        }
         reports[asked] = _report(jobs[0], statistics) if jobs else gone
     return reports
 

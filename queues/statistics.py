@@ -45,7 +45,11 @@ class Statistics:
         self.pool = pool
         self.membership = Membership.of(pool)
         self.jobs_known = figures.Knowledge.about(pool).queue
-        self.stale_schedds = {schedd.pk for schedd in pool.schedds.all() if schedd.stale}
+        self.stale_schedds = {
+            schedd.pk
+            for schedd in pool.schedds.all()
+            if schedd.stale and (schedd.polled_at or not self.jobs_known)
+        }
         rows = list(
             figures.tallies(pool)
             .filter(queued=True)

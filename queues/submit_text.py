@@ -49,8 +49,8 @@ COMMANDS = (
 )
 # `+Cmd` or `+JobUniverse` would get round the list above, so attributes have a list too.
 _ATTRIBUTE = re.compile(
-    r"(?:pilot|harvester|glidein|remote_|sdf|want)\w*|xcount|maxmemory|maxwalltime|maxruntime|queue"
-    r"|batchqueue|batchruntime|projectname|iointensity|jobflavour|desired_sites"
+    r"(?:pilot|harvester|glidein)\w*|xcount|maxmemory|maxwalltime|maxruntime|projectname|iointensity"
+    r"|(?:remote_)?(?:queue|batchqueue|batchruntime)|jobflavour|desired_sites|wantwholenode"
 )
 _OTHER_MACRO = re.compile(r"\$(?!\((?:cluster|clusterid|process|procid)\))", re.IGNORECASE)
 _COMMAND = re.compile(r"(\+|my\.|)([a-z_]\w*)\s*=\s*(.*)", re.IGNORECASE | re.ASCII)
@@ -62,13 +62,24 @@ def validate_template(template: str) -> None:
     _parse(template)
 
 
+def validate_custom_attributes(attributes: object) -> None:
+    if not isinstance(attributes, dict) or not all(isinstance(v, str) for v in attributes.values()):
+        raise ValidationError('Give names and expressions, such as {"maxMemory": "4000"}.')
+    for key, text in _custom(attributes).items():
+        _check_value(text, key)
+
+
+def _custom(attributes: Mapping[str, str]) -> Commands:
+    return dict(
+        _command(f"+{name} = {text}", "Custom attributes") for name, text in attributes.items()
+    )
+
+
 def render(template: str, values: Mapping[str, object], custom: Mapping[str, str]) -> Commands:
     """A value of None is a setting that was left blank, and may not be used."""
     parsed, has_custom = _parse(template)
     commands = {key: _fill(text, values) for key, text in parsed.items()}
-    for name, expression in custom.items() if has_custom else ():
-        key, text = _command(f"+{name} = {expression}", f"The custom attribute {name}")
-        commands[key] = text
+    commands |= _custom(custom) if has_custom else {}
     for key, text in commands.items():
         _check_value(text, key)
         _check_meaning(key, text, key)

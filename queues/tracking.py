@@ -20,6 +20,7 @@ from queues.submitting import SETTLED_AFTER
 from queues.worker_states import judge
 
 MAX_REMOVALS = 100
+LONG_SILENCE = timedelta(hours=1)
 _JOB_FIELDS = (
     *("schedd", "cluster", "owner", "worker_tag", "answers", "status", "queued", "status_since"),
     *("submitted_at", "first_started_at", "started_at", "ended_at", "hold_reason", "remove_reason"),
@@ -43,7 +44,10 @@ def track(portal_id: str, now: datetime) -> list[Worker]:
         if schedd is None:
             changes = {"unaccounted": True}
         elif schedd.stale or not schedd.polled_at:
-            continue
+            # Operators can write these off; nothing else happens to them.
+            changes = (
+                {"unaccounted": True} if now - (schedd.polled_at or now) > LONG_SILENCE else {}
+            )
         elif job is None or job.status == Status.VANISHED:
             changes = _without_job(worker, schedd, schedd.polled_at, now, vanished=job is not None)
         else:
@@ -59,9 +63,7 @@ def track(portal_id: str, now: datetime) -> list[Worker]:
             changes = {"unaccounted": False, "cluster": job.cluster, "message": verdict.message}
             changes["submitted_at"] = worker.submitted_at or job.submitted_at or now
             started = (
-                job.first_started_at
-                or job.started_at
-                or (now if verdict.state == State.RUNNING else None)
+                job.first_started_at or job.started_at or (now if status in (2, 4, 6) else None)
             )
             changes["started_at"] = worker.started_at or started
             changes |= entering(verdict.state, min(job.ended_at or now, now))

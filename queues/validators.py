@@ -8,7 +8,9 @@ from queues.sizing import HARVESTER_NAMES, SUMS
 
 # These end up in submit descriptions.
 validate_plain = RegexValidator(
-    r'[\x00-\x1f\x7f-\x9f$"\\]', 'This cannot hold a line break, $, " or \\.', inverse_match=True
+    r"""[\x00-\x1f\x7f-\x9f$"'\\]""",
+    "This cannot hold a line break, a quote, $ or \\.",
+    inverse_match=True,
 )
 
 
@@ -43,8 +45,3 @@ def validate_sums(names: str) -> None:
     known = [HARVESTER_NAMES[name] for name in SUMS]
     if not set(split_names(names)) <= set(known):
         raise ValidationError(f"Choose from {', '.join(known)}.")
-
-
-def validate_custom_attributes(attributes: Any) -> None:
-    if not isinstance(attributes, dict) or not all(isinstance(v, str) for v in attributes.values()):
-        raise ValidationError('Give names and expressions, such as {"maxMemory": "4000"}.')

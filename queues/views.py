@@ -3,7 +3,7 @@ from typing import Any
 
 from django.contrib import messages
 from django.contrib.auth.decorators import permission_required
-from django.core.exceptions import PermissionDenied, ValidationError
+from django.core.exceptions import PermissionDenied
 from django.db.models import Count, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
@@ -21,6 +21,7 @@ from queues.models.worker import ACTIVE, WAITING
 from queues.serializers import QueueRowSerializer, WorkerSerializer
 from queues.statistics import Statistics
 from web.charts import Line, time_chart
+from web.forms import refusals_as_messages, valid
 from web.lists import Listing
 
 CHARTS = {
@@ -157,14 +158,8 @@ def pause(request: HttpRequest, pk: int, ce: int | None = None) -> HttpResponse:
     row = queue if ce is None else get_object_or_404(ComputeElement, pk=ce)
     if not request.user.has_perm(f"queues.change_{row._meta.model_name}"):
         raise PermissionDenied("Only Operators can pause a queue or a CE.")
-    form = forms.PauseForm(request.POST)
-    try:
-        if not form.is_valid():
-            raise ValidationError(form.errors.as_data())
-        forms.pause(row, **form.cleaned_data)
-    except ValidationError as error:
-        messages.error(request, " ".join(error.messages))
-    else:
+    with refusals_as_messages(request):
+        forms.pause(row, **valid(forms.PauseForm(request.POST)).cleaned_data)
         messages.success(request, f"{row} is {'paused' if row.is_paused else 'no longer paused'}.")
     return redirect(queue)
 

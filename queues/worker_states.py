@@ -25,10 +25,9 @@ def judge(
         return Verdict(State.RUNNING)
     if status == 3:
         message = " ".join(filter(None, (job.remove_reason, job.hold_reason)))
-        # A policy that removes held pilots must not hide a dead CE.
-        return Verdict(
-            State.MISSED if job.hold_reason and not started else State.CANCELLED, message
-        )
+        # A policy that removes held or waiting pilots must not hide a dead CE.
+        by_policy = job.hold_reason or "periodic" in (job.remove_reason or "").lower()
+        return Verdict(State.MISSED if by_policy and not started else State.CANCELLED, message)
     if status == 4:
         if type(exit_code) is int and exit_code == 0:
             return Verdict(State.FINISHED)

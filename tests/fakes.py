@@ -21,7 +21,7 @@ class FakeSchedd:
         self.queue, self.history, self.clusters = {}, [], []
         self.scan_limit = None
         self.down = self.no_history = False
-        self.read = []
+        self.read, self.settings, self.max_running = [], {}, None
         self.refuses = lambda commands: False
 
     def submit(self, job_id=None, **attributes):
@@ -67,8 +67,8 @@ class FakeSchedd:
         self.read += keys
         return self._these(self.history[: self.scan_limit], keys)
 
-    def history_limit(self):
-        return self.scan_limit
+    def limits(self):
+        return {"HISTORY_HELPER_MAX_HISTORY": self.scan_limit, **self.settings}
 
     def account(self):
         self._ads([])
@@ -128,7 +128,10 @@ class FakePool:
     def schedds(self):
         if self.down:
             raise CondorError("The collector timed out.")
-        return [Location(name, version="$CondorVersion: 24.0.1 $") for name in self.listed]
+        return [
+            Location(s.name, "", "$CondorVersion: 24.0.1 $", s.max_running)
+            for s in self.listed.values()
+        ]
 
     def slots(self, projection):
         return [classad2.ClassAd(ad_text(**slot)) for slot in self.slot_ads]

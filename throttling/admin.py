@@ -141,7 +141,7 @@ class PolicyVersionAdmin(ReadOnlyAdmin):
                 return redirect(request.path)
             self.message_user(request, f"{policy} is back as it was.")
             return redirect("admin:throttling_policy_change", policy.pk)
-        effects = _effects(version.policy_id, version.content) if version else {}
+        effects = _effects(version.policy_id, version.with_todays_names) if version else {}
         return super().change_view(request, object_id, form_url, effects)
 
 

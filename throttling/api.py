@@ -12,7 +12,8 @@ from throttling import board, policies, serializers
 from throttling.filters import BoardForm, DecisionFilters, LogFilters
 from throttling.models import Episode, LoggedDecision, Policy, PolicyVersion
 from throttling.requests import ask_for_workers
-from web.api import EditsNeedPermission, body, checked, paged
+from web.api import EditsNeedPermission, body, paged
+from web.forms import valid
 
 
 class ThrottleViewSet(viewsets.GenericViewSet[Queue]):
@@ -26,7 +27,7 @@ class ThrottleViewSet(viewsets.GenericViewSet[Queue]):
         name = request.query_params.get("pool")
         return paged(
             self,
-            checked(BoardForm(request.query_params)).standings(Pool.choose(name) if name else None),
+            valid(BoardForm(request.query_params)).standings(Pool.choose(name) if name else None),
         )
 
 

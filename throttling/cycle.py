@@ -126,9 +126,9 @@ class _Cycle:
     def prepare(self, order: Order) -> None:
         standing, queue = order.standing, order.standing.queue
         follows = queue.demand == Queue.Demand.FOLLOW_JOBS and queue.pool
-        order.fault = self.hindrances.to_counting(
-            queue, self.statistics(queue.pool) if follows else None
-        )
+        statistics = self.statistics(queue.pool) if follows else None
+        counts_family = any(rule.counts != "missed" for rule in order.claim.policy.rules)
+        order.fault = self.hindrances.to_counting(queue, statistics, counts_family)
         if order.fault:
             return
         wished = demand.Demand()
@@ -144,7 +144,9 @@ class _Cycle:
         if standing.state in ("paused", "throttled"):
             order.limit = standing.reason
             return
-        order.notes += [f"skipping {check}" for check in standing.decision.skipped_ces.values()]
+        order.notes += [
+            f"a CE is skipped, as {check}" for check in standing.decision.skipped_ces.values()
+        ]
         allowed, limit = limits.allowance(queue, standing.waiting, standing.running)
         order.limit = limit if allowed < wished.total or not allowed else ""
         order.fault = "" if order.dry_run else self.hindrances.to_submitting(queue)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from itertools import islice
+from typing import Any
 
 from django.db.models import Count, Max, Q, QuerySet
 
@@ -13,10 +14,10 @@ from jobs.models import Job
 from queues.describing import new_worker
 from queues.models import Queue, State, Worker, WorkerRequest
 from queues.models.worker import WAITING
-from queues.sizing import JobNeeds, SizeClass, class_of_job, size_worker
+from queues.sizing import SUMS, JobNeeds, SizeClass, class_of_job, size_worker
+from throttling import backoff
 from throttling.limits import waiting_limit
 
-FIRST_BACKOFF = timedelta(minutes=5)
 NEEDS_NO_PILOT = (7, 9, 12)  # the scheduler, grid and local universes
 
 
@@ -26,6 +27,7 @@ class Wish:
     resource_type: str | None = None
     job: JobNeeds | None = None
     request: WorkerRequest | None = None
+    is_retry: bool = False
 
 
 @dataclass
@@ -49,7 +51,7 @@ class Demand:
                 catalogue, classes, jobs, resource_type=wish.resource_type, chance=chance
             )
             workers.append(worker := new_worker(queue, size))
-            worker.request = wish.request
+            worker.request, worker.is_retry = wish.request, wish.is_retry
         return workers
 
 
@@ -72,6 +74,34 @@ def follow_jobs(
     """One worker for each idle job among `jobs`, less those that are on their way."""
     payloads = jobs.filter(worker_tag=None).exclude(universe__in=NEEDS_NO_PILOT)
     idle = payloads.filter(queued=True, status="idle")
+    backoff.judge_workers(queue, payloads, classes, now)
+    starting = Q(state=State.RUNNING, started_at__gt=now - timedelta(minutes=queue.startup_minutes))
+    coming = list(queue.workers.filter(Q(state__in=WAITING) | starting).defer("description"))
+    by_type = _wishes(queue, idle, classes)
+
+    demand = Demand()
+    if unserved := idle.count() - sum(wish.count for own in by_type.values() for wish in own):
+        demand.notes.append(f"idle jobs too large for the queue, or of unknown size: {unserved:,}")
+    for name, every_job in by_type.items():
+        wishes, own = every_job, [worker for worker in coming if worker.resource_type == name]
+        if passed_over := backoff.passed_over(queue, name, payloads, classes):
+            wishes = _wishes(queue, idle.filter(submitted_at__gt=passed_over.until), classes)[name]
+            if doubtful := sum(w.count for w in every_job) - sum(w.count for w in wishes):
+                demand.notes.append(
+                    f"backing off for {name} jobs that no worker took: {doubtful:,}"
+                )
+                if now >= passed_over.retry_at and not any(worker.is_retry for worker in own):
+                    demand.wishes.append(replace(every_job[0], count=1, is_retry=True))
+        demand.wishes += _packed(
+            queue, classes, less_those_coming(wishes, [w for w in own if not w.is_retry])
+        )
+    return demand
+
+
+def _wishes(
+    queue: Queue, idle: QuerySet[Job], classes: Sequence[SizeClass]
+) -> dict[str, list[Wish]]:
+    """By resource type, largest first, for the jobs that a worker of this queue could hold."""
     fits = Q(cores__gt=0, memory_mb__isnull=False)
     limits = {
         "cores": queue.cores or 1,
@@ -82,40 +112,29 @@ def follow_jobs(
     for column, limit in limits.items():
         fits &= Q(**{f"{column}__lte": limit}) | Q(**{column: None}) if limit else Q()
     sizes = idle.filter(fits).values_list("cores", "memory_mb").order_by("-cores", "-memory_mb")
-    by_type: dict[str, list[Wish]] = defaultdict(list)
-    newest: dict[str, datetime] = {}
-    groups = sizes.annotate(
-        Count("pk"), Max("disk_kb"), Max("wall_limit_seconds"), Max("submitted_at")
-    )
-    for cores, memory, count, disk_kb, wall, submitted in groups:
+    by_type, catalogue = defaultdict(list), queue.catalogue
+    for cores, memory, count, disk_kb, wall in sizes.annotate(
+        Count("pk"), Max("disk_kb"), Max("wall_limit_seconds")
+    ):
         name = class_of_job(cores or 1, memory or 0, classes)
         needs = JobNeeds(cores, memory, -(-(disk_kb or 0) // 1024), wall, None, name, "managed")
-        by_type[name].append(Wish(count, name, needs))
-        if submitted:
-            newest[name] = max(newest.get(name, submitted), submitted)
+        if size_worker(catalogue, classes, [needs]).memory_mb >= (memory or 0):
+            by_type[name].append(Wish(count, name, needs))
+    return by_type
 
-    demand = Demand()
-    if unserved := idle.count() - sum(wish.count for wishes in by_type.values() for wish in wishes):
-        demand.notes.append(f"idle jobs too large for the queue, or of unknown size: {unserved:,}")
-    starting = Q(state=State.RUNNING, started_at__gt=now - timedelta(minutes=queue.startup_minutes))
-    coming = list(queue.workers.filter(Q(state__in=WAITING) | starting).defer("description"))
-    last_starts = _last_starts(payloads, classes) if by_type else {}
-    for name, wishes in by_type.items():
-        own = [worker for worker in coming if worker.resource_type == name]
-        uncovered = less_those_coming(wishes, own)
-        unused = _unused(queue, name, last_starts.get(name), now)
-        if uncovered and unused:
-            retry_at = retry_time(unused, newest.get(name))
-            uncovered = [Wish(1, name, uncovered[0].job)] if now >= retry_at and not own else []
-            demand.notes.append(
-                f"backing off, as {name} workers took no job ({len(unused):,} in a row)"
-            )
-        # One batch job holds as many pilots as the core factor says.
-        factor = queue.factor_for(
-            size_worker(queue.catalogue, classes, [wishes[0].job or JobNeeds()]).job_type, name
-        )
-        demand.wishes += [replace(wish, count=-(-wish.count // factor)) for wish in uncovered]
-    return demand
+
+def _packed(queue: Queue, classes: Sequence[SizeClass], wishes: list[Wish]) -> list[Wish]:
+    """One batch job holds as many pilots as the core factor says, all of one size."""
+    jobs = [wish.job for wish in wishes if wish.job]
+    if not jobs:
+        return wishes
+    size = size_worker(queue.catalogue, classes, jobs[:1])
+    factor = queue.factor_for(size.job_type, size.resource_type)
+    if factor == 1:
+        return wishes
+    largest: Any = {name: max(getattr(job, name) or 0 for job in jobs) for name in SUMS}
+    count = -(-sum(wish.count for wish in wishes) // factor)
+    return [replace(wishes[0], count=count, job=replace(jobs[0], **largest))]
 
 
 def less_those_coming(wishes: list[Wish], coming: list[Worker]) -> list[Wish]:
@@ -134,37 +153,6 @@ def less_those_coming(wishes: list[Wish], coming: list[Worker]) -> list[Wish]:
         if count:
             left.append(Wish(count, wish.resource_type, wish.job))
     return left
-
-
-def retry_time(unused: list[tuple[datetime, datetime]], newest_job: datetime | None) -> datetime:
-    """`unused` are times of creation and of giving up hope. The wait doubles with each attempt."""
-    last_try, last_end = max(tried for tried, _ in unused), max(end for _, end in unused)
-    if newest_job and newest_job > last_try:
-        return last_end  # this job has had no chance yet
-    attempts = len({created for created, _ in unused})
-    return last_end + FIRST_BACKOFF * (1 << min(attempts - 1, 16))
-
-
-def _last_starts(jobs: QuerySet[Job], classes: Sequence[SizeClass]) -> dict[str, datetime]:
-    found: dict[str, datetime] = {}
-    sizes = jobs.exclude(started_at=None).values_list("cores", "memory_mb")
-    for cores, memory, started in sizes.annotate(Max("started_at")):
-        name = class_of_job(cores or 1, memory or 0, classes)
-        found[name] = max(found.get(name, started), started)
-    return found
-
-
-def _unused(
-    queue: Queue, resource_type: str, since: datetime | None, now: datetime
-) -> list[tuple[datetime, datetime]]:
-    """Workers that have had their chance since a job of their type last started."""
-    startup = timedelta(minutes=queue.startup_minutes)
-    workers = queue.workers.filter(Q(ended_at__isnull=False) | Q(started_at__lte=now - startup))
-    workers = workers.filter(resource_type=resource_type, started_at__isnull=False, request=None)
-    if since:
-        workers = workers.filter(started_at__gt=since)
-    times = workers.values_list("created_at", "started_at", "ended_at")
-    return [(created, ended or started + startup) for created, started, ended in times if started]
 
 
 def _in_turn(wishes: list[Wish]) -> Iterator[Wish]:

@@ -24,15 +24,21 @@ class Hindrances:
         )
         self.unaccounted = Counter[int]()
         self.in_use: dict[int, set[int | None]] = defaultdict(set)
-        active = Worker.objects.filter(state__in=ACTIVE).values_list("queue", "schedd")
-        for queue, schedd, lost in active.annotate(lost=Count("pk", filter=Q(unaccounted=True))):
+        self.in_family: dict[int, set[int | None]] = defaultdict(set)
+        active = Worker.objects.filter(state__in=ACTIVE).values_list(
+            "queue", "queue__family", "schedd"
+        )
+        for queue, family, schedd, lost in active.annotate(
+            lost=Count("pk", filter=Q(unaccounted=True))
+        ):
             self.unaccounted[queue] += lost
             self.in_use[queue].add(schedd)
+            self.in_family[family].add(schedd)
 
     def schedd_of(self, queue: Queue) -> Schedd | None:
         return self.named.get((queue.pool_id or 0, queue.schedd))
 
-    def to_counting(self, queue: Queue, statistics: Statistics | None) -> str:
+    def to_counting(self, queue: Queue, statistics: Statistics | None, counts_family: bool) -> str:
         """`statistics` are given if the queue follows idle jobs."""
         if missing := queue.missing_for(queue.mode):
             return f"it has no {missing[0].replace('_', ' ')}"
@@ -40,7 +46,9 @@ class Hindrances:
             return f"unaccounted workers, in neither the queue nor the history: {lost:,}"
         if stuck := self.stuck[queue.pk]:
             return f"workers that were given up and cannot be removed: {stuck:,}"
-        needed = set(self.in_use[queue.pk])
+        needed = self.in_use[queue.pk] | (
+            self.in_family[queue.family_id] if counts_family else set()
+        )
         if queue.schedd:
             if (own := self.schedd_of(queue)) is None:
                 return f"the pool has no schedd named {queue.schedd}"

@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
@@ -55,7 +57,7 @@ class Rule(models.Model):
         help_text="For missed workers.",
     )
     stops_queue = models.BooleanField(
-        "one CE stops the queue", default=False, help_text="Otherwise only that CE is skipped."
+        "stops queue", default=False, help_text="For a CE rule; otherwise only that CE is skipped."
     )
 
     class Meta:
@@ -92,6 +94,7 @@ class PolicyVersion(models.Model):
 
     policy = models.ForeignKey(Policy, models.SET_NULL, null=True, related_name="versions")
     content = models.JSONField()
+    queue_ids = models.JSONField(default=list)  # a queue can be renamed
     change = models.CharField(max_length=100)
     made_by = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+"
@@ -103,6 +106,11 @@ class PolicyVersion(models.Model):
 
     def __str__(self) -> str:
         return f"{self.content['name']} at {self.made_at:%Y-%m-%d %H:%M}"
+
+    @property
+    def with_todays_names(self) -> dict[str, Any]:
+        names = Queue.objects.filter(pk__in=self.queue_ids).values_list("name", flat=True)
+        return {**self.content, "queues": list(names)}
 
 
 class Episode(models.Model):

@@ -63,7 +63,8 @@ def record_version(policy: Policy, user: Any, change: str) -> None:
     content = content_of(Policy.objects.prefetch_related("assignments__queue").get(pk=policy.pk))
     last = policy.versions.first()
     if change == "deleted" or last is None or last.content != content:
-        policy.versions.create(content=content, change=change, made_by=user)
+        queue_ids = list(policy.assignments.values_list("queue", flat=True))
+        policy.versions.create(content=content, queue_ids=queue_ids, change=change, made_by=user)
 
 
 @transaction.atomic
@@ -77,4 +78,6 @@ def revert(version: PolicyVersion, user: Any) -> Policy:
     policy = (
         version.policy or Policy.objects.filter(name=version.content["name"]).first() or Policy()
     )
-    return store(policy, version.content, user, f"reverted to {version.made_at:%Y-%m-%d %H:%M:%S}")
+    return store(
+        policy, version.with_todays_names, user, f"reverted to {version.made_at:%Y-%m-%d %H:%M:%S}"
+    )

@@ -3,7 +3,6 @@ from typing import Any
 from django import forms
 from django.contrib import messages
 from django.contrib.auth.decorators import permission_required
-from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
@@ -17,6 +16,7 @@ from throttling.limits import MAX_NEW_WORKERS
 from throttling.models import LoggedDecision
 from throttling.requests import ask_for_workers
 from throttling.serializers import DecisionSerializer, StandingRowSerializer
+from web.forms import refusals_as_messages, valid
 from web.lists import Listing
 
 
@@ -54,14 +54,11 @@ class RequestForm(forms.Form):
 @require_POST
 @permission_required("queues.add_workerrequest", raise_exception=True)
 def request_workers(request: HttpRequest, pk: int) -> HttpResponse:
-    queue, form = get_object_or_404(Queue, pk=pk), RequestForm(request.POST)
-    try:
-        if not form.is_valid():
-            raise ValidationError(form.errors.as_data())
-        asked, is_new = ask_for_workers(queue, request.user, **form.cleaned_data)
-    except ValidationError as error:
-        messages.error(request, " ".join(error.messages))
-    else:
+    queue = get_object_or_404(Queue, pk=pk)
+    with refusals_as_messages(request):
+        asked, is_new = ask_for_workers(
+            queue, request.user, **valid(RequestForm(request.POST)).cleaned_data
+        )
         messages.success(
             request, f"Asked for {asked.count:,}." if is_new else "That was asked for already."
         )

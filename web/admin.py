@@ -29,3 +29,11 @@ class AuditedAdmin(SimpleHistoryAdmin):  # type: ignore[misc]
     formfield_overrides: ClassVar[Any] = {
         models.TextField: {"widget": forms.Textarea(attrs={"rows": 3, "class": "form-control"})}
     }
+
+
+class SingleRowAdmin(AuditedAdmin):
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False

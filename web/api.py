@@ -1,10 +1,10 @@
 """What the API's views share."""
 
 from copy import copy
-from typing import Any, TypeVar
+from typing import Any
 
 from django.core import exceptions
-from django.forms import BaseForm
+from django.db.models import ProtectedError
 from rest_framework import views
 from rest_framework.exceptions import PermissionDenied, ValidationError
 from rest_framework.generics import GenericAPIView
@@ -13,20 +13,14 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.serializers import ModelSerializer, Serializer, as_serializer_error
 
-F = TypeVar("F", bound=BaseForm)
-
 
 def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
     """What the apps refuse is a bad request too."""
     if isinstance(error, exceptions.ValidationError):
         error = ValidationError(as_serializer_error(error))
+    if isinstance(error, ProtectedError):
+        error = ValidationError(f"It is still in use, by {min(map(str, error.protected_objects))}.")
     return views.exception_handler(error, context)
-
-
-def checked(form: F) -> F:
-    if not form.is_valid():
-        raise ValidationError(form.errors)
-    return form
 
 
 def paged(

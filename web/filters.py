@@ -66,6 +66,17 @@ def sorted_by(rows: QuerySet[Any], columns: Sequence[str], descending: bool) -> 
     return rows.order_by(*map(order, [*columns, "id"]))
 
 
+def sort_rows(rows: list[dict[str, Any]], sort: str) -> list[dict[str, Any]]:
+    """`SortFilter`'s order, for rows that are not in the database."""
+    column = sort.lstrip("-")
+    known = sorted(
+        (r for r in rows if r.get(column) is not None),
+        key=lambda r: r[column],
+        reverse=sort[0] == "-",
+    )
+    return known + [row for row in rows if row.get(column) is None]
+
+
 class Filters(django_filters.FilterSet):
     def exact_count(self) -> int | None:
         """The number of rows, where a rollup can tell it without counting them."""

@@ -5,7 +5,7 @@ from django.template import Context
 
 from jobs.models import Job
 from web.filters import sorted_by
-from web.templatetags.web import count_link, label, link
+from web.templatetags.web import count_link, label
 
 register = template.Library()
 
@@ -27,11 +27,6 @@ def node_jobs(context: Context, node: str) -> dict[str, Any]:
 def summary_link(context: Context, value: int | None, **filters: Any) -> str:
     """Links a count in a summary's `row` to the jobs behind it."""
     return count_link(context, value, "jobs", **_own(context), **filters)
-
-
-@register.simple_tag(takes_context=True)
-def summary_url(context: Context) -> str:
-    return link(context, "jobs", **_own(context))
 
 
 def _own(context: Context) -> dict[str, str]:

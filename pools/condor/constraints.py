@@ -37,12 +37,12 @@ def this_job(key: JobKey) -> str:
     return f"{same_id} && GlobalJobId =?= {classad2.quote(global_id)}"
 
 
-def parts(jobs: int, at_most: int) -> list[str]:
-    """Constraints that split any jobs into parts of about `at_most`."""
-    count = -(-jobs // at_most)
+def parts(ads: int, at_most: int, number: str = "(ClusterId + ProcId)") -> list[str]:
+    """Constraints that split ads into parts of about `at_most`."""
+    count = -(-ads // at_most)
     if count <= 1:
         return ["true"]
-    return [f"(ClusterId + ProcId) % {count} == {part}" for part in range(count)]
+    return [f"{number} % {count} == {part}" for part in range(count)]
 
 
 def _search(runs: Sequence[_Run]) -> str:

@@ -60,8 +60,8 @@ class DumpedSchedd:
     ) -> Iterator[classad2.ClassAd]:
         return _ads([self.history[key] for key in keys if key in self.history])
 
-    def history_limit(self) -> None:
-        return None
+    def limits(self) -> dict[str, int]:
+        return {}
 
 
 class DumpSource:

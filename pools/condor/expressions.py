@@ -13,6 +13,7 @@ MAX_DEPTH = 100
 MAX_NESTED_ATTRIBUTES = 12
 
 _STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
+_STRUCTURE = re.compile(rf"{_STRING.pattern}|'(?:[^'\\]|\\.)*'|=\?=|&&|\|\||[?()\[\]{{}}]")
 _REFERENCE = re.compile(r"target\.\w+|([a-z_]\w*)\b(?!\()")
 
 
@@ -33,6 +34,25 @@ def parses(expression: str) -> bool:
 def all_of(*conditions: str) -> str:
     """Blank conditions are left out."""
     return " && ".join(f"({text}\n)" for text in conditions if text.strip()) or "true"
+
+
+def clauses(expression: str) -> list[str]:
+    """Splits at each `&&` that binds the whole, which the library cannot do."""
+    text = expression.strip()
+    depth, cuts, enclosed = 0, [], text.startswith("(")
+    for token in _STRUCTURE.finditer(text):
+        depth += (token[0] in "([{") - (token[0] in ")]}")
+        enclosed = enclosed and (depth > 0 or token.end() == len(text))
+        if depth == 0 and token[0] in ("||", "?"):
+            return [text]
+        if depth == 0 and token[0] == "&&":
+            cuts.append(token.start())
+    if enclosed:
+        return clauses(text[1:-1])
+    ends = zip([-2, *cuts], [*cuts, len(text)], strict=True)
+    return (
+        [part for start, end in ends for part in clauses(text[start + 2 : end])] if cuts else [text]
+    )
 
 
 def runaways(texts: dict[str, str]) -> frozenset[str]:

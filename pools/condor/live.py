@@ -1,6 +1,6 @@
 """A running pool. Importing this reads the host's HTCondor configuration, so only children do."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 import classad2
@@ -13,7 +13,13 @@ from pools.condor.sources import CondorError, Location
 
 # The bindings build a query's whole result before returning any of it, so these bound memory.
 ADS_PER_QUERY = 15_000
+SLOTS_PER_QUERY = 40_000
 IDS_PER_QUERY = 120_000
+DEFAULT_LIMITS = {
+    "HISTORY_HELPER_MAX_HISTORY": 10_000,
+    "MAX_JOBS_SUBMITTED": 2**31 - 1,
+    "MAX_JOBS_PER_OWNER": 100_000,
+}
 
 
 def configured_collector() -> str:
@@ -27,22 +33,32 @@ class LiveSource:
 
     def schedds(self) -> list[Location]:
         locations = []
-        for classad in self._query(htcondor2.AdType.Schedd, ["Name", "MyAddress", "CondorVersion"]):
+        for classad in self._query(
+            htcondor2.AdType.Schedd, ["Name", "MyAddress", "CondorVersion", "MaxJobsRunning"]
+        ):
             ad = Ad(classad)
             name, address, version = map(ad.value, ("name", "myaddress", "condorversion"))
             if isinstance(name, str) and isinstance(address, str):
-                locations.append(Location(name[:255], address, str(version or "")))
+                most = ad.value("maxjobsrunning")
+                most = most if type(most) is int and 0 < most < 2**31 else None
+                locations.append(Location(name[:255], address, str(version or ""), most))
         return locations
 
-    def slots(self, projection: list[str]) -> Iterable[classad2.ClassAd]:
-        return _draining(self._query(htcondor2.AdType.Startd, projection))
+    def slots(self, projection: list[str]) -> Iterator[classad2.ClassAd]:
+        kind = htcondor2.AdType.Startd
+        # By start time, so that the slots of one startd come in one answer.
+        number = "(isInteger(DaemonStartTime) && DaemonStartTime > 0 ? DaemonStartTime : 0)"
+        for part in constraints.parts(len(self._query(kind, ["MyType"])), SLOTS_PER_QUERY, number):
+            yield from _draining(self._query(kind, projection, part))
 
     def schedd(self, location: Location) -> "LiveSchedd":
         return LiveSchedd(location)
 
-    def _query(self, kind: htcondor2.AdType, projection: list[str]) -> list[classad2.ClassAd]:
+    def _query(
+        self, kind: htcondor2.AdType, projection: list[str], constraint: str = ""
+    ) -> list[classad2.ClassAd]:
         with _explained(f"The collector at {self._address} is unreachable or refused the query"):
-            return list(self._collector.query(kind, projection=projection))
+            return list(self._collector.query(kind, constraint, projection))
 
 
 class LiveSchedd:
@@ -100,10 +116,15 @@ class LiveSchedd:
             span = constraints.between(part[0], part[-1])
             yield from _draining(self._history(span, projection, 2 * ADS_PER_QUERY, until))
 
-    def history_limit(self) -> int | None:
-        with suppress(htcondor2.HTCondorException, KeyError, ValueError):
-            return int(htcondor2.RemoteParam(self._location)["HISTORY_HELPER_MAX_HISTORY"])
-        return None
+    def limits(self) -> dict[str, int]:
+        found = {}
+        with suppress(htcondor2.HTCondorException, classad2.ClassAdException):
+            settings = htcondor2.RemoteParam(self._location)  # it lists only what has been set
+            for name, default in DEFAULT_LIMITS.items():
+                value = Ad(classad2.ClassAd(f"[it = {settings.get(name, default)}]")).value("it")
+                if type(value) is int:
+                    found[name] = value
+        return found
 
     def account(self) -> str:
         with _explained("The schedd is unreachable, or does not let the portal submit"):

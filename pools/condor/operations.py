@@ -57,8 +57,8 @@ def history_index(source: Source, schedd: Location, until: JobKey | None) -> Ind
     return source.schedd(schedd).history_index(until)
 
 
-def history_limit(source: Source, schedd: Location) -> int | None:
-    return source.schedd(schedd).history_limit()
+def limits(source: Source, schedd: Location) -> dict[str, int]:
+    return source.schedd(schedd).limits()
 
 
 def queued_jobs(

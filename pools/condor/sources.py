@@ -42,6 +42,7 @@ class Location:
     name: str
     address: str = ""
     version: str = ""
+    max_running: int | None = None
 
 
 class JobSource(Protocol):
@@ -65,8 +66,8 @@ class JobSource(Protocol):
     ) -> Iterable[classad2.ClassAd]:
         """The history records of `keys`, all of which are newer than `until`."""
 
-    def history_limit(self) -> int | None:
-        """How many records one scan of the history reaches, where that is limited and known."""
+    def limits(self) -> dict[str, int]:
+        """On jobs and on a scan of the history, by the name of HTCondor's setting, where known."""
 
 
 class Source(Protocol):

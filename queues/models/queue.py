@@ -19,6 +19,7 @@ from queues.models.catalogue import (
     plain_text,
 )
 from queues.sizing import HARVESTER_NAMES, SUMS, Catalogue, core_factor
+from queues.submit_text import validate_custom_attributes
 
 MINUTES = "Minutes. Reported in the batch statistics only."
 
@@ -102,7 +103,7 @@ class Queue(Named, Pausable):
     core_factor = models.JSONField(
         default=one_pilot,
         validators=[validators.validate_core_factor],
-        help_text='Pilots in one batch job: a number, or {"JOB TYPE or Any": {"RESOURCE TYPE": 8}}. '
+        help_text='Pilots in a batch job: a number, or {"JOB TYPE or Any": {"RESOURCE TYPE": 8}}. '
         'On a queue that is not unified, the resource type is "Undefined".',
     )
     label_weights = models.JSONField(
@@ -149,7 +150,7 @@ class Queue(Named, Pausable):
     custom_attributes = models.JSONField(
         default=dict,
         blank=True,
-        validators=[validators.validate_custom_attributes],
+        validators=[validate_custom_attributes],
         help_text='For {customSubmitAttributes}, such as {"maxMemory": "4000"}.',
     )
 

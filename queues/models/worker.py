@@ -1,4 +1,5 @@
 import secrets
+from typing import Any
 
 from django.conf import settings
 from django.db import models
@@ -7,7 +8,7 @@ from django.urls import reverse
 from django.utils import timezone
 from simple_history.models import HistoricalRecords
 
-from pools.models import Schedd
+from pools.models import Pool, Schedd
 from queues.models.queue import Queue
 
 
@@ -76,12 +77,21 @@ class WorkerRequest(models.Model):
         return f"{self.count} for {self.queue}"
 
 
+def protect_active(collector: Any, field: Any, workers: Any, using: str) -> None:
+    """Their jobs would run on, uncounted."""
+    if active := workers.filter(state__in=ACTIVE).exclude(queue__pool__kind=Pool.Kind.SAMPLE)[:20]:
+        models.PROTECT(collector, field, active, using)
+    models.CASCADE(collector, field, workers, using)
+
+
 class Worker(models.Model):
-    queue = models.ForeignKey(Queue, models.CASCADE, related_name="workers")
+    queue = models.ForeignKey(Queue, protect_active, related_name="workers")
     request = models.ForeignKey(WorkerRequest, models.SET_NULL, null=True, related_name="workers")
     state = models.CharField(max_length=10, choices=State, default=State.PENDING)
     message = models.TextField(blank=True)
     unaccounted = models.BooleanField(default=False)  # in neither the queue nor the history
+    unused = models.BooleanField(null=True)  # it took no job; judged only where jobs are followed
+    is_retry = models.BooleanField(default=False)  # for jobs that earlier workers did not take
     ce = models.CharField("CE", max_length=200, blank=True)
 
     resource_type = models.CharField(max_length=200)

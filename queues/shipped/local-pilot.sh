@@ -2,7 +2,8 @@
 # A pilot for a host that has HTCondor: a startd of the given size, until it has stood idle a while.
 set -eu
 worker=$1 queue=$2 collector=$3 cores=$4 memory=$5
-idle_seconds=${6:-300} host_config=${7:-/etc/condor/condor_config}
+idle_seconds=${6:-300} host_config=${PILOT_HOST_CONFIG:-/etc/condor/condor_config}
+[[ $idle_seconds =~ ^[0-9]+$ ]] || { echo "The pilot arguments must be a number of seconds." >&2; exit 2; }
 
 mkdir -p pilot/{log,lock,run,spool,execute}
 cat >pilot/condor_config <<CONFIG

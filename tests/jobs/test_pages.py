@@ -120,8 +120,8 @@ def test_users_text_stays_text(fake, viewer):
     ("query", "url"),
     [
         ("3.0", "/jobs/"),
-        ("USER1", "/jobs/?pool=test&owner=user1"),
-        ("alph", "/jobs/?pool=test&workflow=alpha"),
+        ("USER1", "/efficiency/group/?pool=test&by=owner&name=user1"),
+        ("alph", "/efficiency/group/?pool=test&by=workflow&name=alpha"),
         ("empty", "/machines/?pool=test&site=Empty"),
         ("slot1_2@node1", "/machines/node1.example/"),
     ],

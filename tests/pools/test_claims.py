@@ -15,7 +15,7 @@ def polls(pool):
 
 
 def test_a_second_poller_stands_aside(fake):
-    with claims.claim(fake.pool, timedelta(minutes=1), wait=False) as claimed:
+    with claims.claim(fake.pool, wait=False) as claimed:
         assert claimed
         assert not polls(fake.pool)
     assert polls(fake.pool)

@@ -1,5 +1,7 @@
 """The pages in Chromium, on the sample pool that a first run with no HTCondor gets."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -16,6 +18,7 @@ def sample(tmp_path_factory):
     portal = Portal(tmp_path_factory.mktemp("browser"))
     with portal.serving():
         wait_for(lambda: portal.api("schedds/?stale=false")["count"] == 4, "the first poll")
+        wait_for(lambda: portal.api("problems/?kind=throttled-queue")["count"], "the first check")
         yield portal
 
 
@@ -25,7 +28,7 @@ def test_an_operator_finds_a_held_job_and_its_ad(sample):
         page.get_by_role("link", name="6h").click()
         expect(page.locator(".chart .legendtext")).to_have_count(6)
 
-        page.get_by_role("row", name="Held").first.get_by_role("link").click()
+        page.get_by_role("row", name=re.compile("^Held")).first.get_by_role("link").click()
         expect(page.get_by_label("Status")).to_have_value("held")
         page.get_by_role("link", name="Run time").click()
         assert "status=held" in page.url
@@ -34,7 +37,7 @@ def test_an_operator_finds_a_held_job_and_its_ad(sample):
         assert ",held," in download.value.path().read_text()
 
         page.locator("tbody a").first.click()
-        expect(page.get_by_text("Held (code")).to_be_visible()
+        expect(page.get_by_text("Held (")).to_be_visible()
         page.get_by_role("button", name="Show the whole ad").click()
         page.get_by_label("Narrow").fill("holdreasonsub")
         expect(page.locator("#ad tr:visible")).to_have_count(1)
@@ -53,7 +56,9 @@ def test_every_page_fits_a_phone_in_both_themes(sample):
         page.get_by_label("Light or dark").click()
         page.get_by_label("Menu").click()
         expect(page.get_by_role("link", name="Workflows", exact=True)).to_be_in_viewport()
-        urls = page.locator("#menu .nav-link").evaluate_all("links => links.map(a => a.href)")
+        urls = page.locator("#menu .nav-link:not([download])").evaluate_all(
+            "links => links.map(a => a.href)"
+        )
         assert len(urls) >= 10
         for url in urls:
             assert page.goto(url).ok
@@ -66,3 +71,69 @@ def test_the_api_docs_work_offline(sample):
     with signed_in_page(sample) as page:
         page.get_by_role("link", name="API").click()
         expect(page.locator('[data-path="/api/v1/jobs/"]')).to_be_visible()
+
+
+def test_the_six_pieces_of_an_operators_work_start_from_the_home_page(sample):
+    with signed_in_page(
+        sample,
+        viewport={"width": 1440, "height": 900},
+        permissions=["clipboard-read", "clipboard-write"],
+    ) as page:
+
+        def open_problem(kind):
+            page.get_by_role("link", name="Overview").click()
+            page.locator("#problems tr", has_text=kind).first.get_by_role("link").click()
+
+        def copied(button):
+            page.get_by_role("button", name=button).first.click()
+            return page.evaluate("navigator.clipboard.readText()")
+
+        def see(text):
+            expect(page.get_by_text(re.compile(text)).first).to_be_visible()
+
+        # What broke over the weekend?
+        page.get_by_role("link", name="72h").click()
+        see("Last 72 hours")
+        open_problem("Spike of held jobs")
+        page.get_by_text("Release commands").first.click()
+        assert copied("Copy").startswith("condor_release -name agent")
+
+        # A node is eating jobs.
+        page.get_by_label("Search").fill("node0003")
+        page.keyboard.press("Enter")
+        see("This node is eating jobs")
+        assert re.search(
+            r"median 40\ss.*succeed elsewhere.*exit code 10034", copied("Copy the summary")
+        )
+
+        # A workflow wastes its cores.
+        open_problem("Low efficiency")
+        for heading in ("By site", "By step", "Remote reads", "Least efficient jobs"):
+            see(heading)
+
+        # A CE is down.
+        open_problem("Throttled queue")
+        see(r"Wanted \d+, would submit 0: ce1.fjord.* missed \d+ in 30 min, limit 10; clears about")
+        page.get_by_role("link", name="Edit the rules").click()
+        page.locator("[name=rules-0-limit]").fill("100")
+        see("would be freed")
+        page.go_back()
+        page.get_by_text("Pause this CE").click()
+        page.locator("details[open]").get_by_label("Reason").fill("ticket 12")
+        page.locator("details[open]").get_by_role("button", name="Pause").click()
+        see("until .*: ticket 12")
+
+        # Is an attribute on all agents yet?
+        page.get_by_role("link", name="Coverage", exact=True).click()
+        page.get_by_role("link", name="Is it deployed?").click()
+        page.get_by_label("Attribute").fill("cms_campaignname")
+        page.get_by_role("button", name="Ask").click()
+        page.get_by_role("button", name="Only the last day's jobs").click()
+        see("2 of 5 complete, 1 missing, 1 with no such jobs, 1 unreachable.*last 24 h")
+        assert "| `agent03.sample.example` | missing |" in copied("Copy Markdown")
+
+        # Jobs are idle while cores are free.
+        page.get_by_label("Search").fill("GPUValidation")
+        page.keyboard.press("Enter")
+        page.get_by_role("button", name="Why are its jobs idle?").click()
+        see("can never match.*no slot passes TARGET.HasGPU")

@@ -104,4 +104,4 @@ def test_the_sample_pool_is_consistent_moves_and_is_labelled(api, viewer, monkey
     moment += timedelta(minutes=30)
     cycle.run_cycle(pool)
     assert api("jobs", queued="false")["count"] > finished
-    assert api("jobs", status="vanished")["count"] == api("gaps")["count"] == 0
+    assert api("jobs", status="vanished")["count"] == 0

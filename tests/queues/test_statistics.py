@@ -12,8 +12,6 @@ from queues.models import Queue
 from tests.harness.condor import AP2, NEVER_MATCHES
 from tests.harness.processes import wait_for
 
-NOW = int(time.time())
-
 
 def batch_info(*arguments):
     output = StringIO()
@@ -27,6 +25,7 @@ def some(report, *names):
 
 @pytest.fixture
 def two_queues(fake):
+    now = int(time.time())
     Queue.objects.create(
         name="big",
         pool=fake.pool,
@@ -38,8 +37,8 @@ def two_queues(fake):
     fake.add_slot("slot1@a", SlotType='"Partitionable"', TotalSlotCpus=12, Cpus=8, Big="Cpus > 4")
     fake.add_slot("slot1_1@a", SlotType='"Dynamic"', State='"Claimed"', Cpus=4, Big="Cpus > 4")
     fake.add_slot("slot1@b", Cpus=4, State='"Owner"')
-    fake.a.submit("1.0", RequestCpus=4, Flavour=True, QDate=NOW - 10)
-    fake.a.submit("2.0", RequestCpus=2, QDate=NOW - 20)
+    fake.a.submit("1.0", RequestCpus=4, Flavour=True, QDate=now - 10)
+    fake.a.submit("2.0", RequestCpus=2, QDate=now - 20)
     fake.a.submit(
         "3.0",
         RequestCpus=2,
@@ -48,12 +47,12 @@ def two_queues(fake):
         Owner='"user02"',
         RemoteWallClockTime=130,
     )
-    fake.a.submit("4.0", RequestCpus=2, AcctGroup='"nice-user"', QDate=NOW - 30)
+    fake.a.submit("4.0", RequestCpus=2, AcctGroup='"nice-user"', QDate=now - 30)
     for number in (5, 6, 7):
         fake.a.submit(f"{number}.0")
     running = {
         "JobStatus": 2,
-        "JobCurrentStartDate": NOW - 150,
+        "JobCurrentStartDate": now - 150,
         "RemoteHost": '"slot1_1@a"',
         "ImageSize": 900,
     }
@@ -64,7 +63,7 @@ def two_queues(fake):
         "JobTimeLimit": 3599,
     }
     fake.a.submit("8.0", RequestCpus=4, **running, **usage)
-    fake.a.submit("9.0", **running, LastSuspensionTime=NOW)
+    fake.a.submit("9.0", **running, LastSuspensionTime=now)
     fake.poll()
 
 
@@ -181,6 +180,8 @@ def test_only_operators_edit_queues_and_nonsense_is_refused(two_queues, viewer, 
         {"core_factor": 0},
         {"pilot_args": "$(X)"},
         {"maxworkers": 1},
+        {"pilot_args": "1 'x |'"},
+        {"custom_attributes": {"Cmd": "1"}},
     ):
         assert patch(operator, **fields) == 400
     assert patch(operator, max_workers=5) == 200

@@ -43,6 +43,8 @@ def render(template, **values):
         "UNIVERSE = Scheduler",
         "grid_resource = batch slurm user@host",
         "+JobUniverse = 12",
+        "+remote_Cmd = 1",
+        "+WantIOProxy = true",
         'MY.Cmd = "/bin/sh"',
         '+PortalWorker = "x"',
         "transfer_output_files = pilot.sh",

@@ -10,7 +10,7 @@ from django.utils import timezone
 from pools.condor.sources import CondorError
 from pools.models import Pool
 from queues import submitting, tracking
-from queues.models import ComputeElement, SubmitTemplate, Switch, Worker
+from queues.models import ComputeElement, Queue, SubmitTemplate, Switch, Worker
 from tests.throttling.conftest import rule, serve
 from throttling import cycle, demand
 
@@ -67,6 +67,7 @@ def test_pilots_are_kept_waiting(fake, add_queue):
         ({"JobStatus": 6}, "running", False),
         ({"JobStatus": 3}, "cancelled", False),
         ({"JobStatus": 3, "LastHoldReason": '"CE down"'}, "missed", False),
+        ({"JobStatus": 3, "RemoveReason": '"The job attribute PeriodicRemove"'}, "missed", False),
         ({"JobStatus": 4, "ExitCode": 0}, "finished", False),
         ({"JobStatus": 4, "ExitCode": '"0"'}, "failed", False),
         ({"JobStatus": 3, "LastJobStatus": 4, "ExitCode": 0}, "finished", False),
@@ -193,7 +194,7 @@ def test_a_ce_that_refuses_is_skipped_and_the_other_takes_over(fake, add_queue, 
     missed = states()["missed"]
     fake.poll()
     assert states() == {"missed": missed, "submitted": 60}
-    assert f"skipping bad missed {missed} in 30 min, limit 2" in last_decision(queue)
+    assert f"skipped, as bad missed {missed} in 30 min, limit 2" in last_decision(queue)
     figures = {row["ce"]: row for row in api(f"queues/{queue.pk}/ces")["results"]}
     assert (figures["bad"]["weight"], figures["good"]["waiting"]) == (1 / (missed + 2), 60)
 
@@ -275,15 +276,19 @@ def test_workers_follow_idle_jobs_one_each(fake, add_queue):
     assert Worker.objects.count() == 3
 
 
-def test_a_job_that_never_matches_summons_ever_fewer_workers(fake, add_queue):
+@pytest.mark.parametrize("busy", [False, True])
+def test_a_job_that_never_matches_summons_ever_fewer_workers(fake, add_queue, busy):
     queue = add_queue(demand="follow-jobs", job_constraint="true")
     for _ in range(3):
         fake.a.submit(RequestMemory=500, QDate=NOW - 10**6)
     counts = []
     for _ in range(8):
         fake.poll()
+        now = int(time.time())
         for job_id in [job_id for job_id, job in fake.a.queue.items() if "PortalWorker" in job]:
-            fake.a.finish(job_id, JobStartDate=int(time.time()))
+            fake.a.finish(job_id, JobStartDate=now - 1)
+        if busy:
+            fake.a.submit(RequestMemory=500, JobStatus=2, QDate=now, JobCurrentStartDate=now)
         fake.poll()
         counts.append(Worker.objects.count())
         age_workers(minutes=6)
@@ -293,6 +298,47 @@ def test_a_job_that_never_matches_summons_ever_fewer_workers(fake, add_queue):
     fake.a.queue["1.0"] |= {"JobStatus": 2, "JobCurrentStartDate": int(time.time()) + 1}
     fake.poll()
     assert states()["submitted"] == 2
+
+
+def test_jobs_share_a_batch_job_and_none_summons_a_worker_too_small_for_it(fake, add_queue):
+    add_queue("packed", demand="follow-jobs", job_constraint="RequestMemory < 1600", core_factor=8)
+    add_queue(
+        "sizeless",
+        demand="follow-jobs",
+        job_constraint="true",
+        unified=False,
+        memory_mb=None,
+        job_sums_used="nCore",
+    )
+    for memory in (*range(1500, 1508), 1700):
+        fake.a.submit(RequestMemory=memory)
+    fake.poll()
+    fake.poll()
+    assert list(Worker.objects.values_list("queue__name", "memory_mb", "core_factor")) == [
+        ("packed", 1507, 8)
+    ]
+
+
+def test_a_silent_schedd_stops_its_family_until_its_workers_are_written_off(
+    fake, add_queue, operator
+):
+    fake.add_schedd("b.example")
+    first, second = add_queue("f/a"), add_queue("f/b", schedd="b.example", mode="observe")
+    serve([first, second], rule("running", "workers", 2))
+    fake.poll()
+    fake.a.down = True
+    Queue.objects.update(mode="active")
+    fake.poll()
+    assert last_decision(second).endswith("the counts of a.example are stale")
+    assert operator.delete(f"/api/v1/queues/{first.pk}/").status_code == 400
+    fake.pool.schedds.update(polled_at=timezone.now() - timedelta(hours=2))
+    fake.poll()
+    assert operator.post(f"/api/v1/queues/{first.pk}/write-off/").json() == {"workers": 10}
+    assert (
+        operator.post(f"/admin/queues/queue/{first.pk}/delete/", {"post": "yes"}).status_code == 302
+    )
+    fake.poll()
+    assert last_decision(second) == "Wanted 10, submitted 10."
 
 
 def test_old_workers_and_decisions_expire(fake, add_queue):

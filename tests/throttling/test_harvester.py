@@ -5,7 +5,8 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from pools.models import Pool
-from queues.models import Queue, ResourceType
+from queues.models import Queue, ResourceType, SubmitTemplate
+from tests.throttling.conftest import rule, serve
 from throttling.harvester.entries import NEEDED_SECTIONS
 from throttling.models import Policy
 
@@ -110,7 +111,9 @@ def test_queues_rules_and_records_are_imported_and_nothing_submits(run, cric):
 def test_importing_again_changes_only_what_changed(run):
     pool = Pool.objects.create(name="p")
     run(cric=RECORD)
-    Queue.objects.filter(name="S/one", pool=pool).update(mode="dry-run")
+    Queue.objects.filter(name="S/one", pool=pool).update(
+        mode="active", schedd="s", template=SubmitTemplate.objects.first()
+    )
     assert run(cric=RECORD).endswith("0 things created, 0 changed\n")
     report = run(
         json.dumps(CONFIG)
@@ -121,6 +124,13 @@ def test_importing_again_changes_only_what_changed(run):
     one = Queue.objects.get(name="S/one")
     assert (one.mode, one.max_workers, one.assignment.policy.rules.get().limit) == ("dry-run", 7, 6)
     assert Queue.objects.get(name="two").memory_mb == 16_000
+
+
+def test_an_operators_own_policy_is_kept(run):
+    run()
+    serve([Queue.objects.get(name="two")], rule("both", "workers", 2))
+    assert "a policy of your own is kept, in two" in run()
+    assert Queue.objects.get(name="two").assignment.policy.name == "policy"
 
 
 def test_resource_types_go_ahead_of_the_shipped_ones(run):

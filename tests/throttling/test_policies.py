@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from queues.models import ComputeElement, Worker
+from queues.models import ComputeElement, Queue, Worker
 from tests.throttling.conftest import rule, serve
 from throttling.board import Board
 from throttling.models import Policy, PolicyVersion
@@ -103,6 +103,7 @@ def test_the_api_edits_with_a_record_and_brings_back_what_was_deleted(
     )
     assert operator.put(url, content, **JSON).status_code == 200
     assert operator.delete(url).status_code == 204
+    Queue.objects.update(name="renamed")
     versions = api("policy-versions")["results"]
     assert [(v["change"], v["made_by"]) for v in versions[:2]] == [
         ("deleted", "operator"),
@@ -111,7 +112,7 @@ def test_the_api_edits_with_a_record_and_brings_back_what_was_deleted(
     assert viewer.post(f"/api/v1/policy-versions/{versions[0]['id']}/revert/").status_code == 403
     assert operator.post(f"/api/v1/policy-versions/{versions[0]['id']}/revert/").json()[
         "queues"
-    ] == ["q"]
+    ] == ["renamed"]
     assert Policy.objects.get().rules.get().limit == 9
 
 

@@ -61,8 +61,12 @@ def test_an_idle_job_gets_a_pilot_of_its_size_that_runs_it_and_exits(condor, add
         job_constraint="WantPilot",
         **{"cores": 8, "memory_mb": 16_000, "unified": True},
         template=SubmitTemplate.objects.get(name="local-pilot"),
-        pilot_args=f"8 {condor.config}",
+        pilot_args="8",
     )
+    queue.template.text = queue.template.text.replace(
+        "/etc/condor/condor_config", str(condor.config)
+    )
+    queue.template.save()
     size = "request_cpus = 2", "request_memory = 3000", "request_disk = 2048"
     job = condor.submit(
         "arguments = 1", *size, "My.WantPilot = true", 'requirements = TARGET.PilotQueue == "q"'

@@ -13,7 +13,7 @@ from queues.models import ComputeElement, Queue, QueueCE, ResourceType, Site, Si
 from throttling import policies, rules
 from throttling.harvester import translation
 from throttling.harvester.entries import Json, cric_records, items, queue_entries, section
-from throttling.models import Policy
+from throttling.models import Assignment, Policy
 from web.editing import update
 
 POLICY_PREFIX = "Harvester: "
@@ -66,8 +66,8 @@ def import_harvester(
         raise ValidationError(
             f"The file has no usable queue. {'; '.join(report.skipped[:3])}".strip()
         )
-    _import_policies(contents, report)
     report.queues = len(contents)
+    _import_policies(contents, report)
     transaction.set_rollback(dry_run)
     return report
 
@@ -112,6 +112,7 @@ def _import_queue(
         fields["pool"] = pool
     if translation.is_offline(entry, record or {}):
         fields["mode"] = Queue.Mode.PAUSED
+    changes = len(report.created) + len(report.changed)
     report.store(queue, fields)
 
     ces = translation.compute_elements(entry, record or {})
@@ -124,12 +125,27 @@ def _import_queue(
     for link in queue.links.exclude(ce__name__in=ces) if ces else ():
         report.changed.append(f"queue {queue}: no longer at {link.ce}")
         link.delete()
+    if len(report.created) + len(report.changed) > changes:
+        _stand_down(queue, report)
     for key in translation.not_understood(entry):
         report.warnings[f"not used: {key}"].append(name)
 
 
+def _stand_down(queue: Queue, report: Report) -> None:
+    """Nothing is ever submitted as the result of an import."""
+    if queue.mode == Queue.Mode.ACTIVE:
+        report.store(queue, {"mode": Queue.Mode.DRY_RUN})
+        report.warnings["changed while active, so now in dry-run"].append(queue.name)
+
+
 def _import_policies(contents: dict[str, policies.Content | None], report: Report) -> None:
     """Queues with the same rules share a policy, which is named after them."""
+    served = dict(Assignment.objects.values_list("queue__name", "policy__name"))
+    for queue in [
+        q for q in contents if not served.get(q, POLICY_PREFIX).startswith(POLICY_PREFIX)
+    ]:
+        report.warnings["a policy of your own is kept"].append(queue)
+        del contents[queue]
     wanted: dict[str, policies.Content] = {}
     for queue, content in contents.items():
         if content:
@@ -147,6 +163,15 @@ def _import_policies(contents: dict[str, policies.Content | None], report: Repor
         if new != old:
             policies.store(imported.get(name) or Policy(), new, None, "imported")
             (report.changed if old else report.created).append(f"policy {name}")
+            for row in Queue.objects.filter(
+                name__in=contents.keys() & {*new["queues"], *(old or new)["queues"]}
+            ):
+                if (
+                    old is None
+                    or old["rules"] != new["rules"]
+                    or (row.name in old["queues"]) != (row.name in new["queues"])
+                ):
+                    _stand_down(row, report)
 
 
 def _policy_name(content: policies.Content) -> str:

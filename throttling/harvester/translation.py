@@ -277,7 +277,7 @@ def _limit(rule: Json, key: str) -> int:
 
 
 def _plain(value: Any) -> str:
-    return re.sub(r"[;$~`]", "", "" if value is None else str(value))
+    return re.sub(r"""[;$~`]""", "", "" if value is None else str(value))
 
 
 def _as_list(value: Any) -> list[str]:

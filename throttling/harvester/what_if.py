@@ -4,7 +4,7 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 
-from queues.models import Queue, ResourceType
+from queues.models import Queue, ResourceType, State
 from queues.sizing import HARVESTER_NAMES, size_worker
 from throttling import rules
 from throttling.harvester import translation
@@ -19,6 +19,11 @@ def throttle(given: Json) -> Json:
     for name in (given.get("queue"), *(group.get("queue") for group in groups)):
         if name not in list(entries):
             raise ValidationError(f"The queue “{name}” is not among the queues.")
+    for group in groups:
+        if group.get("status") not in (*State.values, "ready"):
+            raise ValidationError(f"“{group.get('status')}” is not a worker's status.")
+        if type(group.get("count")) is not int or group["count"] < 0:
+            raise ValidationError(f"count must be a whole number, not “{group.get('count')}”.")
     if sum(group["count"] for group in groups) > MAX_WORKERS:
         raise ValidationError(f"Give {MAX_WORKERS:,} workers at most.")
     places = {

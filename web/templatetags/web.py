@@ -42,6 +42,13 @@ def count(value: float | None) -> str:
 
 
 @register.filter
+def rate(value: float | None) -> str:
+    if not isinstance(value, int | float):
+        return UNKNOWN
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+@register.filter
 def percent(fraction: float | None) -> str:
     if not isinstance(fraction, int | float):
         return UNKNOWN

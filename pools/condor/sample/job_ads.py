@@ -7,13 +7,18 @@ import classad2
 
 from pools.condor.sample.slot_ads import host_name, slot_name
 from pools.condor.sample.timetable import (
+    BAD_MACHINE,
     COMPLETED,
     DAY,
+    EPOCH,
     HELD,
+    HELD_WORKFLOW,
     IDLE,
     REMOVED,
     RUNNING,
     SITES,
+    SLOW_WORKFLOW,
+    STALLING_WORKFLOW,
     SampleJob,
     Timetable,
     Workflow,
@@ -39,7 +44,8 @@ def schedd_name(number: int) -> str:
 
 
 def global_id(job: SampleJob) -> str:
-    return f"{schedd_name(job.seat.workflow.schedd)}#{job.cluster}.{job.seat.proc}#{job.submitted}"
+    submitted = EPOCH if job.fate == "stuck" else job.submitted
+    return f"{schedd_name(job.seat.workflow.schedd)}#{job.cluster}.{job.seat.proc}#{submitted}"
 
 
 def job_ad(timetable: Timetable, job: SampleJob, now: int) -> classad2.ClassAd:
@@ -55,6 +61,9 @@ def job_ad(timetable: Timetable, job: SampleJob, now: int) -> classad2.ClassAd:
         "TransferInput": f"sandbox.tar.bz2,/data/batch_{job.cluster}/job_{job.seat.proc}.pkl",
     }
     ad |= _rollouts(job, now)
+    if job.fate == "stuck":
+        ad["WMAgent_RequestName"] = "task_TRG-GPUValidation-00007_v1"
+        ad["Requirements"] = _expression(f"TARGET.HasGPU =?= true && {ad['Requirements']}")
     if status != IDLE:
         ran = min(now, job.stopped) - job.started
         ad |= _run_attributes(timetable, job, ran, running=status == RUNNING)
@@ -80,7 +89,7 @@ def _memory_mb(workflow: Workflow) -> int:
 
 
 def _efficiency(workflow: Workflow) -> float:
-    return 0.22 if workflow.number == 3 else 0.7 + 0.27 * chance(workflow.number, 3)
+    return 0.22 if workflow.number == SLOW_WORKFLOW else 0.7 + 0.27 * chance(workflow.number, 3)
 
 
 @cache
@@ -162,6 +171,8 @@ def _workflow_attributes(workflow: Workflow) -> Attributes:
 
 def _run_attributes(timetable: Timetable, job: SampleJob, ran: int, running: bool) -> Attributes:
     seat, workflow = job.seat, job.seat.workflow
+    if job.fate == "eaten" and not running:
+        seat = seat._replace(machine=BAD_MACHINE % timetable.machines)
     cpu = ran * workflow.cores * _efficiency(workflow) * (0.9 + 0.12 * job.chance(1))
     ad: Attributes = {
         "RemoteHost" if running else "LastRemoteHost": slot_name(timetable, seat),
@@ -197,6 +208,8 @@ def _chirp_attributes(job: SampleJob, ran: int, final: bool) -> Attributes:
     planned = job.stopped - job.started if job.fate == "succeeds" else workflow.turn_seconds
     step_seconds = planned // len(tags) - 30
     reported = ran if final else ran - ran % REPORT_SECONDS
+    if workflow.number == STALLING_WORKFLOW and not final and job.chance(6) < 0.3:
+        reported = min(reported, REPORT_SECONDS)
     total = 500 * workflow.cores
     ad: Attributes = {"ChirpCMSSWCPUModels": "Sample 64-Core Processor"}
     for number, tag in enumerate(tags):
@@ -217,6 +230,10 @@ def _chirp_attributes(job: SampleJob, ran: int, final: bool) -> Attributes:
             "WriteBytes": events * 90_000,
             "Done": elapsed == step_seconds,
         }
+        if workflow.number % 2 and number == 0:
+            source = f"IOSite_{('alpine', 'bayside', 'canyon')[job.seat.proc % 3]}example"
+            counters[f"{source}_ReadBytes"] = counters["ReadBytes"] // 2
+            counters[f"{source}_ReadTimeMS"] = counters["ReadTimeMsecs"] * 4 // 5
         ad |= {f"ChirpCMSSW{tag}{name}": value for name, value in counters.items()}
     return ad
 
@@ -224,6 +241,7 @@ def _chirp_attributes(job: SampleJob, ran: int, final: bool) -> Attributes:
 def _outcome_attributes(job: SampleJob, status: int) -> Attributes:
     if status == COMPLETED:
         code = EXIT_CODES[int(job.chance(4) * len(EXIT_CODES))] if job.fate == "fails" else 0
+        code = 10_034 if job.fate == "eaten" else code
         analysis = _is_analysis(job.seat.workflow.schedd)
         return {
             "CompletionDate": job.left,
@@ -233,9 +251,11 @@ def _outcome_attributes(job: SampleJob, status: int) -> Attributes:
         }
     if job.fate == "removed":
         return {"CompletionDate": 0, "RemoveReason": "via condor_rm"}
-    code, subcode, message = HOLDS[int(job.chance(5) * len(HOLDS))]
+    code, subcode, message = HOLDS[
+        0 if job.seat.workflow.number == HELD_WORKFLOW else int(job.chance(5) * len(HOLDS))
+    ]
     reason = message.format(
-        slot=f"slot1_{job.seat.position + 1}",
+        slot=f"slot1_{job.seat.position + 1}@node{job.seat.machine + 1:04}.sample.example",
         memory=_memory_mb(job.seat.workflow),
         schedd=schedd_name(job.seat.workflow.schedd),
         proc=job.seat.proc,

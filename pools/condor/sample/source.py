@@ -10,13 +10,23 @@ from pools.condor.ads import stamp
 from pools.condor.plan import Index, JobKey
 from pools.condor.sample.job_ads import global_id, job_ad, schedd_name
 from pools.condor.sample.slot_ads import VERSION, slot_ads
-from pools.condor.sample.timetable import DAY, HELD, IDLE, RUNNING, SampleJob, Timetable
-from pools.condor.sources import Location, SamplePool, Source
+from pools.condor.sample.timetable import (
+    DAY,
+    HELD,
+    IDLE,
+    RUNNING,
+    SEAT_CORES,
+    STUCK_WORKFLOW,
+    SampleJob,
+    Timetable,
+)
+from pools.condor.sources import CondorError, Location, SamplePool, Source
 
 # A large sample opens with a shorter history, of about as many jobs as its queue has.
 LARGE_POOL_JOBS = 50_000
 LARGE_POOL_HISTORY_SECONDS = 9 * 3600
 CENSUS_MACHINES = 60
+SILENT_SCHEDD = "spare.sample.example"
 
 
 class SampleSource:
@@ -26,13 +36,20 @@ class SampleSource:
         self._numbers = {schedd_name(n): n for n in range(self.timetable.schedds)}
 
     def schedds(self) -> list[Location]:
-        return [Location(name, version=VERSION) for name in self._numbers]
+        seats = len(SEAT_CORES) * self.timetable.machines // len(self._numbers)
+        limits = [seats * 9 // 10, *[4 * seats] * len(self._numbers)]  # the first is near its own
+        return [
+            Location(name, "", VERSION, most)
+            for name, most in zip([*self._numbers, SILENT_SCHEDD], limits, strict=True)
+        ]
 
     def slots(self, projection: list[str]) -> Iterator[classad2.ClassAd]:
         for machine in range(self.timetable.machines):
             yield from slot_ads(self.timetable, machine, self._origin.now)
 
     def schedd(self, location: Location) -> "SampleSchedd":
+        if location.name == SILENT_SCHEDD:
+            raise CondorError("The schedd did not answer.")
         return SampleSchedd(self.timetable, self._numbers[location.name], self._origin)
 
 
@@ -46,7 +63,10 @@ class SampleSchedd:
 
     def queue_index(self) -> Index:
         seats = self._timetable.seats(self._number)
-        return self._index(job for seat in seats for job in self._timetable.queued(seat, self._now))
+        jobs = (job for seat in seats for job in self._timetable.queued(seat, self._now))
+        return self._index(jobs) | self._index(
+            self._timetable.stuck(self._now) if self._number == 0 else ()
+        )
 
     def queued(self, jobs: Index, projection: list[str]) -> Iterator[classad2.ClassAd]:
         return self._ads(job for job in self._find(jobs) if self._now < job.left)
@@ -70,11 +90,15 @@ class SampleSchedd:
     ) -> Iterator[classad2.ClassAd]:
         return self._ads(job for job in self._find(keys) if job.left <= self._now)
 
-    def history_limit(self) -> None:
-        return None
+    def limits(self) -> dict[str, int]:
+        return {}
 
     def _find(self, keys: Iterable[JobKey]) -> Iterator[SampleJob]:
-        return (self._timetable.find(cluster, proc) for cluster, proc, _ in keys)
+        stuck = self._timetable.stuck(self._now)
+        return (
+            stuck[proc] if cluster == STUCK_WORKFLOW else self._timetable.find(cluster, proc)
+            for cluster, proc, _ in keys
+        )
 
     def _ads(self, jobs: Iterable[SampleJob]) -> Iterator[classad2.ClassAd]:
         return (job_ad(self._timetable, job, self._now) for job in jobs)

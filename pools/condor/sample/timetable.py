@@ -26,7 +26,13 @@ SITES = (
 )
 
 IDLE, RUNNING, REMOVED, COMPLETED, HELD = 1, 2, 3, 4, 5
-Fate = Literal["succeeds", "fails", "held", "removed"]
+Fate = Literal["succeeds", "fails", "held", "removed", "eaten", "stuck"]
+
+# What is wrong with the sample pool.
+SLOW_WORKFLOW, HELD_WORKFLOW, STALLING_WORKFLOW, STUCK_WORKFLOW = 3, 5, 8, 1
+BAD_MACHINE = 2
+STUCK_JOBS = 12
+_TURN_SECONDS = {SLOW_WORKFLOW: 9_000, HELD_WORKFLOW: 2_400, STALLING_WORKFLOW: 11_000}
 
 
 def chance(*numbers: int) -> float:
@@ -87,7 +93,7 @@ class Timetable:
                 number := team * 3 + size,
                 team % self.schedds,
                 cores,
-                int(2400 + 9600 * chance(self.seed, number)),
+                _TURN_SECONDS.get(number) or int(2400 + 9600 * chance(self.seed, number)),
             )
             for team in range(self._teams)
             for size, cores in enumerate((8, 4, 1))
@@ -134,8 +140,23 @@ class Timetable:
         share = 0.86 + 0.07 * daylight + 0.06 * luck if fate == "succeeds" else 0.05 + 9 * luck
         started = begins + seat.delay
         stopped = started + int(length * share)
+        if workflow.number == HELD_WORKFLOW and luck > 0.5:
+            fate = "held"
+        elif 0.1 < luck < 0.1 + min(8 / self.machines, 0.3):
+            fate, stopped = "eaten", started + 40
         left = stopped + (TURNS_HELD * length if fate == "held" else 0)
         return SampleJob(seat, cluster, fate, begins - int(ahead * length), started, stopped, left)
+
+    def stuck(self, now: int) -> list[SampleJob]:
+        """Jobs that no slot will ever match, in a cluster from before the first turn."""
+        submitted, never = now - now % DAY - DAY, 2**32
+        seat = self.seat(0, STUCK_WORKFLOW)
+        return [
+            SampleJob(
+                seat._replace(proc=proc), STUCK_WORKFLOW, "stuck", submitted, never, never, never
+            )
+            for proc in range(STUCK_JOBS)
+        ]
 
     def running(self, seat: Seat, now: int) -> SampleJob | None:
         job = self.job(seat, self._turn(seat, now))

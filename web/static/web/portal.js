@@ -45,5 +45,6 @@ document.addEventListener("htmx:afterRequest", (event) => {
   document.getElementById("offline").hidden = Boolean(event.detail.successful);
 });
 document.addEventListener("htmx:beforeSwap", (event) => {
+  if (document.querySelector("main details[open]")) event.detail.shouldSwap = false; // someone is typing
   if (new URL(event.detail.xhr.responseURL).pathname.includes("/login/")) location.reload();
 });

@@ -1,0 +1,21 @@
+"""One function for each kind of problem, from a `Watch` to its findings."""
+
+from collections.abc import Callable, Iterable
+
+from problems.detectors import daemons, jobs, pilots
+from problems.detectors.watch import Finding, Watch
+from problems.models import Kind
+
+DETECTORS: dict[Kind, Callable[[Watch], Iterable[Finding]]] = {
+    Kind.STALE_COLLECTOR: daemons.stale_collector,
+    Kind.STALE_SCHEDD: daemons.stale_schedds,
+    Kind.SCHEDD_LIMIT: daemons.schedds_near_a_limit,
+    Kind.HISTORY_GAP: daemons.history_gaps,
+    Kind.HELD_SPIKE: jobs.held_spikes,
+    Kind.BAD_NODE: jobs.bad_nodes,
+    Kind.STALLED_JOBS: jobs.stalled_jobs,
+    Kind.LOW_EFFICIENCY: jobs.low_efficiency,
+    Kind.COVERAGE_FELL: jobs.fallen_coverage,
+    Kind.THROTTLED_QUEUE: pilots.throttled_queues,
+    Kind.UNACCOUNTED_WORKERS: pilots.unaccounted_workers,
+}

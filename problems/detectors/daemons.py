@@ -1,0 +1,77 @@
+from collections.abc import Iterator
+
+from django.db.models import Count, Max, Min, Sum
+from django.utils.timezone import localtime
+
+from jobs.models import HistoryGap
+from pools.models import Polled
+from problems.detectors.watch import Finding, Watch
+from problems.models import Kind
+
+
+def stale_collector(watch: Watch) -> Iterator[Finding]:
+    if evidence := _staleness(watch.pool):
+        yield Finding(watch.pool.name, evidence, watch.link("machines"), watch.pool.cores)
+
+
+def stale_schedds(watch: Watch) -> Iterator[Finding]:
+    for pk, schedd in watch.schedds.items():
+        if evidence := _staleness(schedd):
+            link = watch.link("jobs", schedd=schedd.name, queued="true")
+            yield Finding(schedd.name, evidence, link, watch.running_cores(pk))
+
+
+def schedds_near_a_limit(watch: Watch) -> Iterator[Finding]:
+    by_owner = (
+        watch.queue.values_list("schedd", "owner").annotate(total=Sum("jobs")).order_by("total")
+    )
+    busiest = {schedd: (owner, total) for schedd, owner, total in by_owner}
+    for pk, (owner, owned) in busiest.items():
+        schedd, counts = watch.schedds[pk], watch.by_schedd[pk]
+        limits = schedd.sync.limits
+        uses = [
+            (counts["running_jobs"], schedd.max_running, "running", "MAX_JOBS_RUNNING"),
+            (
+                counts["queued_jobs"],
+                limits.get("MAX_JOBS_SUBMITTED"),
+                "queued",
+                "MAX_JOBS_SUBMITTED",
+            ),
+            (owned, limits.get("MAX_JOBS_PER_OWNER"), f"queued for {owner}", "MAX_JOBS_PER_OWNER"),
+        ]
+        share = (
+            watch.thresholds.schedd_limit_percent
+            / 100
+            * watch.slack(Kind.SCHEDD_LIMIT, schedd.name)
+        )
+        if near := next((use for use in uses if use[1] and use[0] >= share * use[1]), None):
+            jobs, limit, how, setting = near
+            evidence = f"It has {jobs:,} jobs {how}, and {setting} is {limit:,}."
+            link = watch.link("jobs", schedd=schedd.name, queued="true")
+            yield Finding(schedd.name, evidence, link, watch.running_cores(pk), [pk])
+
+
+def history_gaps(watch: Watch) -> Iterator[Finding]:
+    gaps = HistoryGap.objects.filter(schedd__pool=watch.pool, found_at__gt=watch.since)
+    for pk, start, end, count in (
+        gaps.order_by()
+        .values_list("schedd")
+        .annotate(Min("starts_at"), Max("ends_at"), Count("pk"))
+    ):
+        name, times = watch.schedds[pk].name, "" if count == 1 else f", {count} times"
+        evidence = (
+            f"Its history did not reach back far enough{times}, so jobs that ended between "
+            f"{localtime(start):%b %d %H:%M} and {localtime(end):%H:%M} may be missing."
+        )
+        yield Finding(name, evidence, watch.link("overview") + "#gaps", 0, [pk])
+
+
+def _staleness(row: Polled) -> str:
+    if not row.stale or not (row.polled_at or row.error):
+        return ""
+    last = (
+        f"last answered at {localtime(row.polled_at):%b %d %H:%M}"
+        if row.polled_at
+        else "has never answered"
+    )
+    return f"It {last}: {row.why_stale[:1].lower()}{row.why_stale[1:]}"

@@ -1,0 +1,41 @@
+from collections.abc import Iterator
+
+from django.db.models import Count, F, Sum
+
+from problems.detectors.watch import Finding, Watch
+from queues.models import Queue, Worker
+from queues.models.worker import ACTIVE
+from queues.statistics import Statistics
+from throttling.board import Board
+
+
+def throttled_queues(watch: Watch) -> Iterator[Finding]:
+    """Only those that would otherwise get workers."""
+    deciding = set(watch.pool.queues.filter(mode__in=[Queue.Mode.ACTIVE, Queue.Mode.DRY_RUN]))
+    throttled = (
+        [s for s in Board().standings if s.queue in deciding and s.state == "throttled"]
+        if deciding
+        else []
+    )
+    if not throttled:
+        return
+    statistics = Statistics(watch.pool)
+    for standing in throttled:
+        queue = standing.queue
+        waiting = sum(
+            jobs.cores or 0 for jobs in statistics.by_queue[queue.pk] if jobs.status == "idle"
+        )
+        schedds = [pk for pk, schedd in watch.schedds.items() if schedd.name == queue.schedd]
+        evidence = f"It gets no workers: {standing.reason}."
+        yield Finding(queue.name, evidence, queue.get_absolute_url(), waiting, schedds)
+
+
+def unaccounted_workers(watch: Watch) -> Iterator[Finding]:
+    lost = Worker.objects.filter(
+        queue__pool=watch.pool, state__in=ACTIVE, unaccounted=True
+    ).values_list("queue", "queue__name")
+    for pk, name, count, cores in lost.annotate(
+        Count("pk"), total=Sum(F("cores") * F("core_factor"))
+    ):
+        evidence = f"Its schedd cannot account for {count:,} of its workers, so it gets no more."
+        yield Finding(name, evidence, watch.link("queue", pk), cores)

@@ -1,0 +1,61 @@
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import cached_property
+from typing import Any
+
+from django.db.models import QuerySet
+from django.urls import reverse
+
+from jobs import figures
+from jobs.models import Job, Tally
+from pools.models import Pool
+from problems.models import Kind, Problem, Thresholds
+
+SLACK = 0.8
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    evidence: str = ""  # none says that there is no telling just now
+    link: str = ""
+    cores: int | None = None
+    schedds: Collection[int] = ()
+    baseline: float | None = None
+
+
+class Watch:
+    """What detectors know about one pool."""
+
+    def __init__(self, pool: Pool, thresholds: Thresholds) -> None:
+        self.pool, self.thresholds, self.now = pool, thresholds, pool.now
+        self.since = self.now - timedelta(minutes=thresholds.window_minutes)
+        self.schedds = pool.schedds.select_related("sync").in_bulk()
+        self.open = {(p.kind, p.subject): p for p in pool.problems.filter(ended_at=None)}
+
+    def slack(self, kind: Kind, subject: str) -> float:
+        """What to multiply a threshold by, so that a figure that hovers around it does not flap."""
+        return SLACK if (kind, subject) in self.open else 1
+
+    def open_of(self, kind: Kind) -> dict[str, Problem]:
+        return {subject: problem for (own, subject), problem in self.open.items() if own == kind}
+
+    def link(self, view: str, *args: object, **query: Any) -> str:
+        return reverse(view, args=args, query={"pool": self.pool.name, **query})
+
+    @property
+    def jobs(self) -> QuerySet[Job]:
+        return Job.objects.filter(schedd__in=list(self.schedds))
+
+    @property
+    def queue(self) -> QuerySet[Tally]:
+        return figures.tallies(self.pool).filter(queued=True)
+
+    @cached_property
+    def by_schedd(self) -> dict[int, dict[str, Any]]:
+        return figures.by_schedd([self.pool])
+
+    def running_cores(self, schedd: int) -> int | None:
+        cores: int | None = self.by_schedd.get(schedd, {}).get("running_cores")
+        return cores

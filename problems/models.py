@@ -1,0 +1,144 @@
+from datetime import datetime
+from typing import Any
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+from simple_history.models import HistoricalRecords
+
+from pools.models import Pool
+
+
+class Kind(models.TextChoices):
+    STALE_COLLECTOR = "stale-collector"
+    STALE_SCHEDD = "stale-schedd"
+    SCHEDD_LIMIT = "schedd-limit", "Schedd near a limit"
+    HISTORY_GAP = "history-gap", "Gap in history"
+    HELD_SPIKE = "held-spike", "Spike of held jobs"
+    BAD_NODE = "bad-node"
+    STALLED_JOBS = "stalled-jobs"
+    LOW_EFFICIENCY = "low-efficiency"
+    THROTTLED_QUEUE = "throttled-queue"
+    UNACCOUNTED_WORKERS = "unaccounted-workers"
+    COVERAGE_FELL = "coverage-fell"
+
+
+def threshold(
+    default: int, help_text: str, at_most: int = 1_000_000
+) -> "models.PositiveIntegerField[Any, int]":
+    bounds = [MinValueValidator(1), MaxValueValidator(at_most)]
+    return models.PositiveIntegerField(default=default, help_text=help_text, validators=bounds)
+
+
+class Thresholds(models.Model):
+    """One row. A problem that is open stays so until its figure is a fifth better than these."""
+
+    window_minutes = threshold(60, "How far back to look for holds, failures and gaps.", 1440)
+    clear_checks = threshold(
+        3, "A problem closes when it has been absent this many times in a row.", 100
+    )
+    schedd_limit_percent = threshold(90, "Of a schedd's limit on running or queued jobs.", 100)
+    held_jobs = threshold(20, "Held with one code in the window, to be a spike.")
+    held_percent = threshold(
+        2, "A spike must also be this much of the number of running jobs.", 100
+    )
+    node_failures = threshold(6, "In the window, of work that succeeds elsewhere.")
+    node_failure_percent = threshold(25, "Of the node's jobs of that work.", 100)
+    node_failure_factor = threshold(5, "Times the rate of the rest of its site or pool.")
+    stalled_jobs = threshold(5, "In one workflow.")
+    efficiency_percent = threshold(30, "The CPU efficiency of a workflow's running jobs.", 100)
+    efficiency_core_hours = threshold(50, "That those jobs must have held.")
+    coverage_drop_points = threshold(5, "Below the best of the last 24 hours.", 100)
+    history = HistoricalRecords()
+
+    class Meta:
+        verbose_name = verbose_name_plural = "thresholds"
+
+    def __str__(self) -> str:
+        return "Thresholds"
+
+    @classmethod
+    def get(cls) -> "Thresholds":
+        return cls.objects.get_or_create(pk=1)[0]
+
+
+class Problem(models.Model):
+    pool = models.ForeignKey(Pool, models.CASCADE, related_name="problems")
+    kind = models.CharField(max_length=30, choices=Kind)
+    subject = models.CharField(max_length=255)
+    evidence = models.TextField()
+    link = models.TextField()
+    cores = models.BigIntegerField("cores affected", null=True)
+    started_at = models.DateTimeField()
+    ended_at = models.DateTimeField(null=True)
+
+    schedds = models.JSONField(default=list)  # the ids of those that its evidence came from
+    baseline = models.FloatField(null=True)
+    clear_checks = models.IntegerField(default=0)
+
+    acknowledged_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+"
+    )
+    acknowledged_until = models.DateTimeField(null=True)
+    note = models.CharField(max_length=500, blank=True)
+
+    class Meta:
+        ordering = (models.F("cores").desc(nulls_last=True), "pk")
+        constraints = (
+            models.UniqueConstraint(
+                fields=["pool", "kind", "subject"], condition=Q(ended_at=None), name="open_once"
+            ),
+        )
+
+    def __str__(self) -> str:
+        return f"{self.get_kind_display()}: {self.subject}"
+
+    @property
+    def acknowledged(self) -> bool:
+        return bool(self.acknowledged_until and self.acknowledged_until > timezone.now())
+
+    def acknowledge(self, user: Any, until: datetime | None, note: str) -> None:
+        if until and not note:
+            raise ValidationError("Leave a note, for whoever looks next.")
+        self.acknowledged_by, self.acknowledged_until, self.note = user, until, note
+        self.save(update_fields=["acknowledged_by", "acknowledged_until", "note"])
+
+
+class Channel(models.Model):
+    name = models.CharField(max_length=100, unique=True)
+    url = models.CharField(
+        "URL",
+        max_length=2000,
+        help_text="As apprise writes them: mailtos://…, mmosts://HOST/TOKEN, slack://…, or jsons://HOST/PATH.",
+    )
+    enabled = models.BooleanField(default=True)
+    last_error = models.CharField(max_length=200, blank=True, editable=False)
+
+    class Meta:
+        verbose_name = "alert channel"
+        default_permissions = ()  # its URL is a secret, for superusers alone
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Alert(models.Model):
+    """One piece of news for one channel, kept until it has gone out."""
+
+    channel = models.ForeignKey(Channel, models.CASCADE, related_name="alerts")
+    problem = models.ForeignKey(Problem, models.CASCADE, related_name="alerts")
+    closed = models.BooleanField()
+    attempts = models.IntegerField(default=0)
+    due_at = models.DateTimeField(null=True, default=timezone.now)  # null once it is sent
+
+    class Meta:
+        default_permissions = ()
+        constraints = (
+            models.UniqueConstraint(fields=["channel", "problem", "closed"], name="told_once"),
+        )
+
+    def __str__(self) -> str:
+        return f"{self.problem} to {self.channel}"

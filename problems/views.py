@@ -1,0 +1,55 @@
+from django.contrib.auth.decorators import permission_required
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.urls import reverse
+from django.views.decorators.http import require_POST
+
+from pools.selection import PoolListPage, PoolPage
+from problems import tasks
+from problems.filters import ProblemFilters
+from problems.forms import AcknowledgeForm, HeldForm, IdleForm
+from problems.models import Problem
+from problems.serializers import HeldRowSerializer, ProblemSerializer
+from web.forms import refusals_as_messages, valid
+from web.lists import Listing
+
+
+class ProblemList(PoolListPage):
+    template_name = "problems/problems.html"
+    noun = "problem"
+    default_sort = "-started_at"
+    filterset_class = ProblemFilters
+    serializer_class = ProblemSerializer
+
+    def rows(self) -> QuerySet[Problem]:
+        return self.pool.problems.select_related("acknowledged_by")
+
+
+class HeldList(PoolListPage):
+    template_name = "problems/held.html"
+    noun = "group"
+    serializer_class = HeldRowSerializer
+
+    def listing(self) -> Listing:
+        form = HeldForm(self.parameters())
+        return Listing(form, form.groups(self.pool) if form.is_valid() else [])
+
+
+class WhyIdle(PoolPage):
+    http_method_names = ("post",)
+
+    def post(self, request: HttpRequest) -> HttpResponse:
+        with refusals_as_messages(request):
+            job = valid(IdleForm(request.POST)).idle_job(self.pool)
+            return redirect("question", tasks.ask_why_idle(job, request.user).pk)
+        return redirect(reverse("jobs", query={"pool": self.pool.name, "status": "idle"}))
+
+
+@require_POST
+@permission_required("problems.change_problem", raise_exception=True)
+def acknowledge(request: HttpRequest, pk: int) -> HttpResponse:
+    problem = get_object_or_404(Problem, pk=pk)
+    with refusals_as_messages(request):
+        valid(AcknowledgeForm(request.POST)).apply(problem, request.user)
+    return redirect(reverse("overview", query={"pool": problem.pool.name}))
