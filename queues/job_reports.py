@@ -41,7 +41,7 @@ def job_reports(pool: Pool, ids: Sequence[str]) -> dict[str, Report]:
         jobs = list(queued.filter(wanted).order_by("global_id"))
         if len(jobs) > 1:
             raise ValidationError(f"{asked} is ambiguous. Give one of {', '.join(map(str, jobs))}.")
-        gone = _NOT_QUEUED | {
+        gone: Report = _NOT_QUEUED | {
             "status": None if statistics.stale_schedds else "",
             "nodes": [],
             "comment": [],
