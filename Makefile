@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test test-postgresql lint benchmark
+.PHONY: run test test-postgresql test-faults lint benchmark
 
 # make run [COLLECTOR=host:port] [PORT=8000]
 run: .venv/installed
@@ -12,6 +12,9 @@ test: .venv/installed-dev
 
 test-postgresql: .venv/installed-dev
 	$(BIN)/python -m tests.harness.services $(BIN)/pytest -m 'django_db and not condor' $(ARGS)
+
+test-faults: .venv/installed-dev
+	FAULT_ROUNDS=3 $(BIN)/pytest tests/deployment/test_faults.py $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -4,14 +4,19 @@ Cluster k, of 1,000 jobs, belongs to workflow k mod 40 and agent k mod 4, and ev
 Two faults are planted: agent3 publishes no CMS_CampaignName, and workflow 7 has a wrong CMS_Type.
 """
 
+import re
+
 from tests.harness.condor import NEVER_MATCHES
 
 JOB_TYPES = ("Processing", "Production", "Merge", "LogCollect", "Cleanup")
 
 
-def load_jobs(condor, clusters, jobs_each=1_000):
+def load_jobs(condor, clusters, jobs_each=1_000, unlike=False):
     for cluster in range(clusters):
-        condor.submit(*description(cluster), count=jobs_each)
+        lines = description(cluster)
+        if unlike:
+            lines = [re.sub(r'"$', '-$(Cluster)-$(Process)"', line) for line in lines]
+        condor.submit(*lines, count=jobs_each)
 
 
 def description(cluster):

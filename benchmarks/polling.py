@@ -20,11 +20,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jobs", type=int, default=100_000)
     parser.add_argument("--postgresql", action="store_true", help="instead of SQLite")
+    parser.add_argument("--unlike", action="store_true", help="no two jobs share a text")
     options = parser.parse_args()
     report = Report()
     with CondorPool(AT_THE_USUAL_PACE) as condor:
         progress(f"Submitting {options.jobs:,} jobs")
-        load_jobs(condor, clusters=options.jobs // 1_000)
+        load_jobs(condor, clusters=options.jobs // 1_000, unlike=options.unlike)
         rounds = []
         for number in range(ROUNDS):
             progress(f"Round {number + 1} of {ROUNDS}")
@@ -58,9 +59,9 @@ def report_polls(report, rounds):
         return " ".join(f"{seconds:.1f}" for seconds in times) + " s"
 
     report.row("L: condor_q -all -long", unit, unit="s", note=spread(condor_q))
-    report.row("First poll", statistics.median(first) / unit, 1.0, "L", spread(first))
+    report.row("First poll", statistics.median(first) / unit, 0.75, "L", spread(first))
     report.row(
-        "Next poll, 1 % changed", statistics.median(steady) / unit, 0.25, "L", spread(steady)
+        "Next poll, 1 % changed", statistics.median(steady) / unit, 0.15, "L", spread(steady)
     )
     report.row("Peak memory of a polling process", max(megabytes), 400, "MB")
 

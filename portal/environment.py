@@ -7,6 +7,7 @@ import secrets
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 from zoneinfo import available_timezones
@@ -48,6 +49,28 @@ def public_url() -> str:
             f"PORTAL_URL is “{url}”; give one like https://portal.example.org."
         )
     return url
+
+
+def oidc() -> dict[str, str]:
+    """Empty if single sign-on is off."""
+    if not os.environ.get("PORTAL_OIDC_ISSUER"):
+        return {}
+    if not find_spec("authlib"):
+        raise ImproperlyConfigured("Single sign-on needs `pip install 'condor-portal[oidc]'`.")
+    config = {
+        "issuer": os.environ["PORTAL_OIDC_ISSUER"],
+        "client_id": os.environ.get("PORTAL_OIDC_CLIENT_ID", ""),
+        "client_secret": os.environ.get("PORTAL_OIDC_CLIENT_SECRET", ""),
+        "scopes": os.environ.get("PORTAL_OIDC_SCOPES") or "openid profile email",
+        "groups_claim": os.environ.get("PORTAL_OIDC_GROUPS_CLAIM") or "groups",
+        "viewer_groups": os.environ.get("PORTAL_OIDC_VIEWER_GROUPS", ""),
+        "operator_groups": os.environ.get("PORTAL_OIDC_OPERATOR_GROUPS", ""),
+    }
+    if not (config["client_id"] and config["client_secret"]):
+        raise ImproperlyConfigured("Set PORTAL_OIDC_CLIENT_ID and PORTAL_OIDC_CLIENT_SECRET.")
+    if not (config["viewer_groups"] or config["operator_groups"]):
+        raise ImproperlyConfigured("Set PORTAL_OIDC_VIEWER_GROUPS or PORTAL_OIDC_OPERATOR_GROUPS.")
+    return config
 
 
 def data_directory() -> Path:

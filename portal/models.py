@@ -1,6 +1,7 @@
 from datetime import timedelta
 from typing import Any
 
+from django.conf import settings
 from django.db import models
 from knox.models import AbstractAuthToken
 
@@ -22,3 +23,18 @@ class ApiToken(AbstractAuthToken):  # type: ignore[misc]
     def issue(cls, user: Any, name: str, days: int | None) -> str:
         _, token = cls.objects.create(user, timedelta(days=days) if days else None, name=name)
         return str(token)
+
+
+class Identity(models.Model):
+    """Who a user is at the single sign-on provider. Names change there; the subject does not."""
+
+    user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE)
+    issuer = models.CharField(max_length=500)
+    subject = models.CharField(max_length=255)
+
+    class Meta:
+        verbose_name_plural = "identities"
+        constraints = (models.UniqueConstraint("issuer", "subject", name="one_user_a_subject"),)
+
+    def __str__(self) -> str:
+        return f"{self.subject} at {self.issuer}"

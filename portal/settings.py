@@ -24,6 +24,9 @@ PORTAL_SUBMIT_ATTRIBUTES = (
 )
 PORTAL_THREADS = environment.positive("PORTAL_THREADS", 4)
 PORTAL_API_REQUESTS_PER_MINUTE = environment.positive("PORTAL_API_REQUESTS_PER_MINUTE", 3_000)
+PORTAL_HOST = os.environ.get("PORTAL_HOST") or "127.0.0.1"
+PORTAL_PORT = environment.positive("PORTAL_PORT", 8000)
+PORTAL_OIDC = environment.oidc()
 
 DEBUG = False
 SECRET_KEY = environment.secret_key()
@@ -39,7 +42,21 @@ if _public_host := urlsplit(PORTAL_URL).hostname:
     CSRF_TRUSTED_ORIGINS = [PORTAL_URL]
 if PORTAL_URL.startswith("https://"):
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
-    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
+    SECURE_HSTS_SECONDS = 180 * 86_400
+# HSTS for subdomains, and preloading, are for the owner of the domain to decide.
+SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": ["'self'"],
+        "style-src": ["'self'", "'unsafe-inline'"],  # charts and bars are sized inline
+        "img-src": ["'self'", "data:", "blob:"],
+        "object-src": ["'none'"],
+        "base-uri": ["'none'"],
+        "form-action": ["'self'"],
+        "frame-ancestors": ["'none'"],
+    }
+}
 
 INSTALLED_APPS = [
     "portal",
@@ -71,6 +88,8 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "portal.health.answer_probes",
     "django.middleware.security.SecurityMiddleware",
+    "csp.middleware.CSPMiddleware",
+    "portal.limits.refuse_large_requests",
     "django.middleware.gzip.GZipMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -137,6 +156,7 @@ REST_FRAMEWORK = {
         "rest_framework.authentication.SessionAuthentication",
     ],
     "DEFAULT_PERMISSION_CLASSES": ["portal.api_access.HasRole"],
+    "DEFAULT_THROTTLE_CLASSES": ["portal.limits.RequestRate"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
     "DEFAULT_PAGINATION_CLASS": "web.paging.ApiPaging",

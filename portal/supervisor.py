@@ -23,7 +23,7 @@ def supervise(commands: dict[str, list[str]]) -> None:
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: stop.set())
-    children = {name: _start(command) for name, command in commands.items()}
+    children = {name: start(command) for name, command in commands.items()}
     try:
         while not stop.wait(RESTART_SECONDS):
             for name, child in children.items():
@@ -32,16 +32,16 @@ def supervise(commands: dict[str, list[str]]) -> None:
                         "The %s ended with status %s; restarting it", name, child.returncode
                     )
                     _signal_group(child, signal.SIGKILL)
-                    children[name] = _start(commands[name])
+                    children[name] = start(commands[name])
     finally:
         _end(list(children.values()))
 
 
-def _start(command: list[str]) -> "subprocess.Popen[bytes]":
+def start(command: list[str], **environment: str) -> "subprocess.Popen[bytes]":
     path = [str(Path(__file__).parents[1]), *filter(None, [os.getenv("PYTHONPATH")])]
     return subprocess.Popen(
         [sys.executable, "-P", "-m", *command],
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(path)},
+        env=os.environ | environment | {"PYTHONPATH": os.pathsep.join(path)},
         stdin=subprocess.DEVNULL,
         process_group=0,
         preexec_fn=lambda: ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGTERM),  # noqa: PLW1509

@@ -1,14 +1,18 @@
+from django.conf import settings
 from django.contrib import admin
 from django.contrib.auth import views as auth
 from django.contrib.auth.decorators import login_not_required
 from django.urls import include, path
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 
-from portal import views
+from portal import sso, views
 from portal.metrics import MetricsView
 
 admin.autodiscover()
 
+login = auth.LoginView.as_view(
+    template_name="portal/login.html", extra_context={"sso": bool(settings.PORTAL_OIDC)}
+)
 password_change = auth.PasswordChangeView.as_view(
     template_name="portal/password.html", success_url="/"
 )
@@ -24,9 +28,9 @@ urlpatterns = [
     path("", include("pools.urls")),
     path("search/", views.Search.as_view(), name="search"),
     path("upload/", views.upload, name="upload"),
-    path(
-        "accounts/login/", auth.LoginView.as_view(template_name="portal/login.html"), name="login"
-    ),
+    path("accounts/login/", login, name="login"),
+    path("accounts/sso/", sso.start, name="sso"),
+    path("accounts/sso/callback/", sso.finish, name="sso-callback"),
     path("accounts/logout/", login_not_required(auth.LogoutView.as_view()), name="logout"),
     path("accounts/password/", password_change, name="password"),
     path("accounts/tokens/", views.tokens, name="tokens"),

@@ -2,6 +2,8 @@ from typing import Any
 
 from django.core.paginator import Page, Paginator
 from django.db.models import QuerySet
+from rest_framework.exceptions import ValidationError
+from rest_framework.fields import IntegerField
 from rest_framework.pagination import PageNumberPagination
 from rest_framework.request import Request
 from rest_framework.views import APIView
@@ -27,6 +29,13 @@ class ApiPaging(PageNumberPagination):
     page_size = 100
     page_size_query_param = "page_size"
     max_page_size = 1_000
+
+    def get_page_size(self, request: Request) -> int:
+        asked = request.query_params.get(self.page_size_query_param) or self.page_size
+        try:
+            return IntegerField(min_value=1, max_value=self.max_page_size).run_validation(asked)  # type: ignore[no-any-return]
+        except ValidationError as error:
+            raise ValidationError({self.page_size_query_param: error.detail}) from None
 
     def paginate_queryset(  # type: ignore[override]
         self, queryset: QuerySet[Any], request: Request, view: APIView | None = None

@@ -1,13 +1,15 @@
 """The pages in Chromium, on the sample pool that a first run with no HTCondor gets."""
 
+import os
 import re
+import subprocess
 
 import pytest
 from playwright.sync_api import expect
 
 from tests.harness.browser import signed_in_page
 from tests.harness.portal import Portal
-from tests.harness.processes import wait_for
+from tests.harness.processes import ROOT, wait_for
 
 pytestmark = pytest.mark.browser
 expect.set_options(timeout=30_000)
@@ -65,6 +67,30 @@ def test_every_page_fits_a_phone_in_both_themes(sample):
             page.wait_for_load_state("networkidle")
             assert page.evaluate("document.documentElement.scrollWidth") <= 375, url
         expect(page.locator("html")).to_have_attribute("data-bs-theme", "light")
+
+
+def test_the_admin_keeps_to_the_content_security_policy(sample):
+    with signed_in_page(sample) as page:
+        assert "default-src 'self'" in page.goto("/admin/").headers["content-security-policy"]
+        links = page.locator("#jazzy-sidebar a[href]").evaluate_all(
+            "links => links.map(a => a.href)"
+        )
+        lists = {url for url in links if re.search(r"/admin/\w+/\w+/$", url)}
+        assert len(lists) >= 15
+        for url in sorted(lists):
+            assert page.goto(url).ok
+            forms = page.locator("#result_list a[href*='/change/'], a[href$='/add/']")
+            if forms.count():
+                assert page.goto(forms.last.evaluate("a => a.href")).ok
+
+
+def test_the_api_recipes_work(sample):
+    [script] = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/api.md").read_text(), re.DOTALL)
+    environment = os.environ | {"PORTAL": sample.url, "TOKEN": sample.token, "no_proxy": "*"}
+    printed = subprocess.check_output(["bash", "-ec", script], env=environment, text=True)
+    counts = re.findall(r'\{"count":(\d+),"next"', printed)
+    assert len(counts) == script.count("\napi '")
+    assert "0" not in counts
 
 
 def test_the_api_docs_work_offline(sample):

@@ -18,8 +18,8 @@ class Command(PortalCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--collector", metavar="HOST:PORT", help="a pool to watch")
-        parser.add_argument("--host", default="127.0.0.1", help="the address to listen on")
-        parser.add_argument("--port", type=int, default=8000)
+        parser.add_argument("--host", default=settings.PORTAL_HOST, help="the address to listen on")
+        parser.add_argument("--port", type=int, default=settings.PORTAL_PORT)
         parser.add_argument("--web-only", action="store_true", help="leave polling to Celery")
 
     def handle(

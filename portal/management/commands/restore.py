@@ -1,0 +1,16 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from portal.management.base import PortalCommand
+from portal.restoring import restore
+
+
+class Command(PortalCommand):
+    help = "Fills a new portal, on SQLite or PostgreSQL, from a file that `backup` wrote."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("file", type=Path)
+
+    def handle(self, *, file: Path, **_: Any) -> None:
+        self.stdout.write(f"Restored {restore(file):,} rows.")
