@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# More processes than cores, since many tests wait for a daemon.
+PARALLEL := --numprocesses=3 --dist=loadfile --no-loadscope-reorder
 
 .PHONY: run test test-postgresql test-faults lint benchmark
 
@@ -8,10 +10,11 @@ run: .venv/installed
 	@exec $(BIN)/python manage.py serve $(if $(COLLECTOR),--collector '$(COLLECTOR)') $(if $(PORT),--port '$(PORT)')
 
 test: .venv/installed-dev
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest $(PARALLEL) $(ARGS)
 
 test-postgresql: .venv/installed-dev
-	$(BIN)/python -m tests.harness.services $(BIN)/pytest -m 'django_db and not condor' $(ARGS)
+	$(BIN)/python -m tests.harness.services $(BIN)/pytest $(PARALLEL) \
+		-m 'django_db and not condor' --ignore=tests/portal/test_every_url.py $(ARGS)
 
 test-faults: .venv/installed-dev
 	FAULT_ROUNDS=3 $(BIN)/pytest tests/deployment/test_faults.py $(ARGS)

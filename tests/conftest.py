@@ -20,12 +20,14 @@ hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis_settings.load_profile("seeded")
 
 
-@pytest.hookimpl(tryfirst=True)
+@pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(items):
-    """So that `-m django_db` finds the tests that get the database through a fixture."""
+    # So that `-m django_db` finds the tests that get the database through a fixture.
     for item in items:
         if "db" in item.fixturenames and not item.get_closest_marker("django_db"):
             item.add_marker(pytest.mark.django_db)
+    yield
+    items.sort(key=lambda item: item.path.name != "test_faults.py")  # the longest starts first
 
 
 @pytest.hookimpl(wrapper=True)

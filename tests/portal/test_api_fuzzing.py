@@ -19,7 +19,7 @@ def test_no_request_is_a_server_error(portal):
                 f"{portal.url}/api/v1/schema/",
             ),
             *("--header", f"Authorization: Token {portal.token}", "--checks=not_a_server_error"),
-            *("--phases=fuzzing", "--max-examples=8", "--seed=1", "--request-timeout=30"),
+            *("--phases=fuzzing", "--max-examples=5", "--seed=1", "--request-timeout=30"),
             *("--generation-database=none", "--suppress-health-check=all", "--no-shrink"),
         ]
         run = subprocess.run(

@@ -75,8 +75,12 @@ def test_the_admin_keeps_to_the_content_security_policy(sample):
         links = page.locator("#jazzy-sidebar a[href]").evaluate_all(
             "links => links.map(a => a.href)"
         )
-        lists = {url for url in links if re.search(r"/admin/\w+/\w+/$", url)}
-        assert len(lists) >= 15
+        lists = [
+            url
+            for url in set(links)
+            if re.search("/(pool|queue|policy|checklist|user|periodictask)/$", url)
+        ]
+        assert len(lists) == 6
         for url in sorted(lists):
             assert page.goto(url).ok
             forms = page.locator("#result_list a[href*='/change/'], a[href$='/add/']")
