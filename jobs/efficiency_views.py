@@ -33,7 +33,7 @@ class EfficiencyForm(forms.Form):
         required=False,
     )
     jobs = forms.ChoiceField(
-        choices=[("", "Running and finished"), ("running", "Running"), ("finished", "Finished")],
+        choices=[("", "All"), ("running", "Running"), ("finished", "Finished")],
         required=False,
     )
     ended_within_hours = forms.IntegerField(

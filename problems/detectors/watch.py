@@ -10,7 +10,7 @@ from django.urls import reverse
 from jobs import figures
 from jobs.models import Job, Tally
 from pools.models import Pool
-from problems.models import Kind, Problem, Thresholds
+from problems.models import Kind, Thresholds
 
 SLACK = 0.8
 
@@ -37,9 +37,6 @@ class Watch:
     def slack(self, kind: Kind, subject: str) -> float:
         """What to multiply a threshold by, so that a figure that hovers around it does not flap."""
         return SLACK if (kind, subject) in self.open else 1
-
-    def open_of(self, kind: Kind) -> dict[str, Problem]:
-        return {subject: problem for (own, subject), problem in self.open.items() if own == kind}
 
     def link(self, view: str, *args: object, **query: Any) -> str:
         return reverse(view, args=args, query={"pool": self.pool.name, **query})
