@@ -72,7 +72,8 @@ def test_the_beat_tasks_poll_record_and_expire(fake):
     tasks.poll_pools()
     tasks.compute_statistics()
     tasks.expire()
-    assert fake.pool.trend_points.get(series="pool").figures["idle_jobs"] == 1
+    points = fake.pool.trend_points.filter(series="pool")
+    assert {point.figures["idle_jobs"] for point in points} == {1}
     fake.a.submit()
     Pool.objects.update(polling=False)
     tasks.poll_pools()
