@@ -2,8 +2,10 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from datetime import datetime
+from itertools import chain, zip_longest
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef
@@ -32,6 +34,7 @@ log = logging.getLogger(__name__)
 # A projection has no wildcards, so a few whole ads teach us the names that have a wanted prefix.
 WHOLE_ADS = 100
 MAX_LEARNED_ATTRIBUTES = 400
+JOBS_FOR_TWO_READERS = 30_000  # so that one works while the other waits for the schedd
 JOB_KEY = ("cluster", "proc", "schedd_id", "global_id")
 JOB_PREFIXES = (progress.PREFIX,)
 
@@ -47,6 +50,11 @@ def sync_schedd(schedd: Schedd, survey: Survey, full: bool = False) -> None:
             _Sync(schedd, survey, reader).run(full or schedd.pool.is_dump)
         finally:
             rollups.tally_queue(schedd)
+
+
+def _halves(jobs: Index) -> tuple[Index, Index]:
+    ordered = sorted(jobs.items())
+    return dict(ordered[: len(jobs) // 2]), dict(ordered[len(jobs) // 2 :])
 
 
 class _Sync:
@@ -92,14 +100,33 @@ class _Sync:
         spread = list(due.running)[:: len(due.running) // (WHOLE_ADS + 1) + 1][:WHOLE_ADS]
         teachers = {key: due.running.pop(key) for key in spread}
         self.store_queued([teachers], index, also=None)
-        self.store_queued(due, index, also=self.state.learned_attributes)
+        with ExitStack() as stack:
+            helper = None
+            if len(due.changed) > JOBS_FOR_TWO_READERS and self.pool.kind == Pool.Kind.LIVE:
+                helper = stack.enter_context(open_pool(self.pool))
+            self.store_queued(due, index, self.state.learned_attributes, helper)
         if index or not self.pool.is_dump:  # a dump without such jobs says nothing about them
             self.state.queue_read_at = self.now
         return [known[key][0] for key in known.keys() - index.keys()]
 
-    def store_queued(self, parts: Sequence[Index], index: Index, also: list[str] | None) -> None:
-        request = self.location, [part for part in parts if part], self.survey, also
-        for batch in self.reader.stream(operations.queued_jobs, *request):
+    def store_queued(
+        self,
+        parts: Sequence[Index],
+        index: Index,
+        also: list[str] | None,
+        helper: Reader | None = None,
+    ) -> None:
+        shares = [(self.reader, list(parts))]
+        if helper:
+            lower, upper = zip(*map(_halves, parts), strict=True)
+            shares = [(self.reader, list(lower)), (helper, list(upper))]
+        streams = [
+            reader.stream(
+                operations.queued_jobs, self.location, [p for p in share if p], self.survey, also
+            )
+            for reader, share in shares
+        ]
+        for batch in filter(None, chain.from_iterable(zip_longest(*streams))):
             upsert(Job, self.rows(batch, index, finished=False), JOB_KEY)
 
     def read_history(self) -> None:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
 from itertools import compress
-from operator import ne
+from operator import itemgetter, ne
 from typing import Any
 
 import classad2
@@ -21,6 +21,7 @@ MAX_TEXT = 20_000
 MAX_ID = 2**31 - 1
 INDEX_ATTRIBUTES = ["ClusterId", "ProcId", "GlobalJobId", "JobStatus", "EnteredCurrentStatus"]
 
+_index_values = itemgetter(*INDEX_ATTRIBUTES)
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\0": ""})
 _GLOBAL_ID = re.compile(r"(?!/Expr\()[ -~]{1,400}")
 
@@ -179,9 +180,9 @@ def safe_ads(classads: Iterable[classad2.ClassAd]) -> Iterator[Ad]:
 
 
 def index_entry(classad: classad2.ClassAd, schedd: str) -> tuple[JobKey | None, int]:
-    """`Ad.job_key` and `Ad.stamp`, at a quarter of the cost for an ad as a schedd writes it."""
-    with suppress(KeyError, UnicodeDecodeError):
-        cluster, proc, global_id, status, entered = map(classad.__getitem__, INDEX_ATTRIBUTES)
+    """`Ad.job_key` and `Ad.stamp`, at a fraction of the cost for an ad as a schedd writes it."""
+    with suppress(KeyError, orjson.JSONDecodeError):
+        cluster, proc, global_id, status, entered = _index_values(orjson.loads(_as_json(classad)))
         numbers = type(cluster) is type(proc) is type(status) is type(entered) is int
         if numbers and proc >= 0 and type(global_id) is str and _GLOBAL_ID.fullmatch(global_id):
             return (cluster, proc, global_id), stamp(status, entered)

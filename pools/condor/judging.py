@@ -19,7 +19,7 @@ _MATCHES = classad2.ExprTree("regexp(Pattern, Text)")
 
 def judge(check: Check, applies: classad2.ExprTree, ad: Ad) -> Judgement:
     """The first name that has a value decides. Failing that, a placeholder says more than none."""
-    if not is_true(ad.evaluate(applies)):
+    if check.applies != "true" and not is_true(ad.evaluate(applies)):
         return NOT_APPLICABLE, "", ""
     found = "absent", "", ""
     for name in check.names:

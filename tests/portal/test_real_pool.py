@@ -92,6 +92,15 @@ def test_awkward_jobs_cost_nothing_and_leak_nothing(condor, watched, api, viewer
         condor.clear()
 
 
+def test_two_readers_share_a_long_queue(condor, watched, api, monkeypatch):
+    monkeypatch.setattr("jobs.sync.JOBS_FOR_TWO_READERS", 4)
+    condor.submit(NEVER_MATCHES, count=7)
+    cycle.run_cycle(watched)
+    stored = sorted(job["global_id"] for job in api("jobs", queued="true")["results"])
+    assert stored == sorted(ad["GlobalJobId"] for ad in condor.queue("GlobalJobId"))
+    assert len(stored) == 7
+
+
 def test_a_value_that_cannot_be_sent_costs_no_other_job(own_condor, api):
     condor, pool = own_condor, first_run.watch(own_condor.collector)
     nested = "{" * 600 + "1" + "}" * 600
