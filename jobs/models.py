@@ -1,4 +1,6 @@
+from collections.abc import Collection
 from datetime import datetime
+from typing import Self
 
 from django.db import models
 from django.urls import reverse
@@ -40,6 +42,15 @@ class JobGroup(models.Model):
 
     class Meta:
         abstract = True
+
+
+class Jobs(models.QuerySet["Job"]):
+    def among(self, keys: Collection[JobKey]) -> Self:
+        """Those with the cluster and proc of one of a few thousand keys."""
+        return self.alias(number=models.F("cluster") * 2**31 + models.F("proc")).filter(
+            cluster__in={cluster for cluster, _, _ in keys},
+            number__in=[cluster * 2**31 + proc for cluster, proc, _ in keys],
+        )
 
 
 class Job(JobGroup):
@@ -91,6 +102,8 @@ class Job(JobGroup):
 
     stamp = models.BigIntegerField()  # as in the schedd's index; negative asks for a new reading
     read_time = models.BigIntegerField()  # Unix time: a poll compares these by the million
+
+    objects = Jobs.as_manager()
 
     class Meta:
         constraints = (

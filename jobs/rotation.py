@@ -1,12 +1,13 @@
-"""Chooses which queued jobs a poll reads in full."""
+"""Chooses the queued jobs whose turn it is to be read again: an edit leaves no other trace."""
 
-import heapq
 import math
-from collections.abc import Mapping
 from typing import NamedTuple
 
-from pools.condor.ads import stamp_status
-from pools.condor.plan import Index, JobKey
+from django.db.models import Count, Q, QuerySet
+
+from jobs.models import Job
+from jobs.status import ON_A_SLOT
+from pools.condor.plan import Index
 
 # A little under the promised 10 and 30 minutes, since a poll takes time too.
 RUNNING_PERIOD_SECONDS = 8 * 60
@@ -14,39 +15,22 @@ OTHER_PERIOD_SECONDS = 27 * 60
 GRACE_SECONDS = 120
 ALWAYS_READ = 1_000  # of each kind, so that a small pool is read whole at every poll
 
-_ON_A_SLOT = (2, 6, 7)
 
-Known = tuple[int, int, int]  # a stored job's id, stamp and read time
-
-
-class Due(NamedTuple):
-    """In three parts, because a schedd finds each faster than their union."""
-
+class Turns(NamedTuple):
     running: Index
-    changed: Index
-    in_turn: Index
+    others: Index
 
 
-def jobs_to_read(index: Index, known: Mapping[JobKey, Known], now: int, interval: int) -> Due:
-    """Those that are new or changed, and some others: an edit leaves no trace in the index."""
-    due = Due({}, {}, {})
-    running, others = [], []
-    for key, stamp in index.items():
-        on_a_slot = stamp_status(stamp) in _ON_A_SLOT
-        job = known.get(key)
-        if job is None or job[1] != stamp:
-            (due.running if on_a_slot else due.changed)[key] = stamp
-        elif on_a_slot:
-            running.append((job[2], key))
-        else:
-            others.append((job[2], key))
-    for part, waiting, period in (
-        (due.running, running, RUNNING_PERIOD_SECONDS),
-        (due.in_turn, others, OTHER_PERIOD_SECONDS),
-    ):
-        share = math.ceil(len(waiting) * interval / period)
-        too_old = now + interval - period - GRACE_SECONDS
-        overdue = sum(read_time < too_old for read_time, _ in waiting)
-        for _, key in heapq.nsmallest(max(share, overdue, ALWAYS_READ), waiting):
-            part[key] = index[key]
-    return due
+def whose_turn(queue: QuerySet[Job], now: int, interval: int) -> Turns:
+    def oldest(jobs: QuerySet[Job], period: int) -> Index:
+        overdue = Q(read_time__lt=now + interval - period - GRACE_SECONDS)
+        counts = jobs.aggregate(all=Count("*"), overdue=Count("pk", filter=overdue))
+        share = max(math.ceil(counts["all"] * interval / period), counts["overdue"], ALWAYS_READ)
+        rows = jobs.order_by("read_time", "pk").values_list("cluster", "proc", "global_id", "stamp")
+        return {row[:3]: row[3] for row in rows[:share]}
+
+    on_a_slot = Q(status__in=ON_A_SLOT)
+    return Turns(
+        oldest(queue.filter(on_a_slot), RUNNING_PERIOD_SECONDS),
+        oldest(queue.exclude(on_a_slot), OTHER_PERIOD_SECONDS),
+    )

@@ -1,7 +1,7 @@
 """Brings one schedd's stored jobs up to date. It can be killed anywhere and run again."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import datetime
@@ -9,19 +9,19 @@ from itertools import chain, zip_longest
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef
-from django.utils import timezone
 
 from jobs import progress, rollups
+from jobs.changes import find_changes
 from jobs.history import Scan
-from jobs.models import Job, SyncState, Tally, hour_of
-from jobs.rotation import jobs_to_read
-from jobs.rows import JOB_ATTRIBUTES, Labels, job_row
+from jobs.models import Job, SyncState, hour_of
+from jobs.rotation import whose_turn
+from jobs.rows import JOB_ATTRIBUTES, Labels
 from jobs.status import ENDED, Status
-from pools.answers import store_answers
-from pools.bulk import Row, in_batches, upsert
+from jobs.storing import Store
+from pools.bulk import in_batches
 from pools.condor import operations
-from pools.condor.ads import stamp_time
 from pools.condor.child import Reader
+from pools.condor.listing import is_on_a_slot, stamp_time
 from pools.condor.operations import JobBatch
 from pools.condor.plan import Index, JobKey, Survey
 from pools.condor.sources import CondorError
@@ -35,7 +35,7 @@ log = logging.getLogger(__name__)
 WHOLE_ADS = 100
 MAX_LEARNED_ATTRIBUTES = 400
 JOBS_FOR_TWO_READERS = 30_000  # so that one works while the other waits for the schedd
-JOB_KEY = ("cluster", "proc", "schedd_id", "global_id")
+CLOCK_SKEW_SECONDS = 30  # more only costs time
 JOB_PREFIXES = (progress.PREFIX,)
 
 
@@ -61,11 +61,10 @@ class _Sync:
     def __init__(self, schedd: Schedd, survey: Survey, reader: Reader) -> None:
         self.schedd, self.survey, self.reader = schedd, survey, reader
         self.pool, self.location = schedd.pool, schedd.location
-        self.labels = Labels.of(self.pool)
-        self.now = self.pool.now
+        self.store = Store(schedd)
+        self.now, self.queue = self.store.now, self.store.queue
         self.state, _ = SyncState.objects.get_or_create(schedd=schedd)
         self.history_was_read_at = self.state.history_read_at
-        self.queue = Job.objects.filter(schedd=schedd, queued=True)
 
     def run(self, full: bool) -> None:
         if full or self.state.survey_digest != self.survey.digest:
@@ -88,34 +87,37 @@ class _Sync:
 
     def read_queue(self) -> list[int]:
         """Returns the stored jobs that are no longer in it."""
-        wait_for_index = self.reader.begin(operations.queue_index, self.location)
-        columns = self.queue.values_list("cluster", "proc", "global_id", "pk", "stamp", "read_time")
-        self.known = known = {row[:3]: row[3:] for row in columns.iterator(chunk_size=10_000)}
-        index = wait_for_index()
-        wait_for_count = self.reader.begin(operations.unmaterialized_jobs, self.location)
-        due = jobs_to_read(index, known, int(self.now.timestamp()), self.pool.poll_interval_seconds)
-        self.state.unmaterialized_jobs = wait_for_count()
-        self.state.limits = self.reader.call(operations.limits, self.location)
+        state = self.state
+        now, interval = int(self.now.timestamp()), self.pool.poll_interval_seconds
+        turns = whose_turn(self.queue.filter(stamp__gte=0), now, interval)
+        all_there = self.read_queued([turns.others], state.learned_attributes) == len(turns.others)
+        settled_before = 0
+        if state.queue_read_at and turns.others and all_there:
+            settled_before = int(state.queue_read_at.timestamp()) - CLOCK_SKEW_SECONDS
+        changed, departed = find_changes(self.reader, self.location, self.queue, settled_before)
 
-        spread = list(due.running)[:: len(due.running) // (WHOLE_ADS + 1) + 1][:WHOLE_ADS]
-        teachers = {key: due.running.pop(key) for key in spread}
-        self.store_queued([teachers], index, also=None)
+        running = {key: stamp for key, stamp in turns.running.items() if key not in departed}
+        running |= {key: changed.pop(key) for key in [*changed] if is_on_a_slot(changed[key])}
+        spread = list(running)[:: len(running) // (WHOLE_ADS + 1) + 1][:WHOLE_ADS]
+        has_jobs = bool(running or changed or turns.others)
+        self.read_queued([{key: running.pop(key) for key in spread}], also=None)
         with ExitStack() as stack:
             helper = None
-            if len(due.changed) > JOBS_FOR_TWO_READERS and self.pool.kind == Pool.Kind.LIVE:
+            if len(changed) > JOBS_FOR_TWO_READERS and self.pool.kind == Pool.Kind.LIVE:
                 helper = stack.enter_context(open_pool(self.pool))
-            self.store_queued(due, index, self.state.learned_attributes, helper)
-        if index or not self.pool.is_dump:  # a dump without such jobs says nothing about them
-            self.state.queue_read_at = self.now
-        return [known[key][0] for key in known.keys() - index.keys()]
+            # Apart, because a schedd finds each faster than their union.
+            self.read_queued([running, changed], state.learned_attributes, helper)
 
-    def store_queued(
-        self,
-        parts: Sequence[Index],
-        index: Index,
-        also: list[str] | None,
-        helper: Reader | None = None,
-    ) -> None:
+        state.unmaterialized_jobs = self.reader.call(operations.unmaterialized_jobs, self.location)
+        state.limits = self.reader.call(operations.limits, self.location)
+        if has_jobs or not self.pool.is_dump:  # a dump without such jobs says nothing about them
+            state.queue_read_at = self.now
+        return list(departed.values())
+
+    def read_queued(
+        self, parts: Sequence[Index], also: list[str] | None, helper: Reader | None = None
+    ) -> int:
+        """Returns how many of the jobs the schedd gave."""
         shares = [(self.reader, list(parts))]
         if helper:
             lower, upper = zip(*map(_halves, parts), strict=True)
@@ -126,8 +128,12 @@ class _Sync:
             )
             for reader, share in shares
         ]
+        given = 0
         for batch in filter(None, chain.from_iterable(zip_longest(*streams))):
-            upsert(Job, self.rows(batch, index, finished=False), JOB_KEY)
+            self.learn_attributes(batch)
+            self.store.queued(batch)
+            given += len(batch)
+        return given
 
     def read_history(self) -> None:
         state = self.state
@@ -137,7 +143,8 @@ class _Sync:
         wanted = self.not_yet_stored(scan.new)
         missing = set(wanted)
         for batch in self.finished_jobs(wanted, scan.until):
-            self.store_finished(self.rows(batch, index, finished=True))
+            self.learn_attributes(batch)
+            self.store.finished(batch)
             missing -= batch.keys()
 
         cut_short = bool(missing) or scan.lost_the_trail
@@ -174,16 +181,6 @@ class _Sync:
             also = self.state.learned_attributes
             yield from self.reader.stream(operations.finished_jobs, *request, also)
 
-    def store_finished(self, rows: list[Row]) -> None:
-        # A job that was given up as vanished may move to the hour in which it really ended.
-        vanished = Tally.objects.filter(schedd=self.schedd, status=Status.VANISHED)
-        hours = {row["ended_hour"] for row in rows}
-        with transaction.atomic():
-            upsert(Job, rows, JOB_KEY)
-            rollups.tally_hours(
-                self.schedd, {*hours, *vanished.values_list("ended_hour", flat=True)}
-            )
-
     def close_departed(self, departed: list[int]) -> None:
         """Settle the jobs that left the queue and that the history did not account for."""
         same = {name: OuterRef(name) for name in ("schedd", "cluster", "proc", "submitted_at")}
@@ -210,24 +207,6 @@ class _Sync:
             defaults={"starts_at": min(self.history_was_read_at, ends_at), "ends_at": ends_at},
         )
 
-    def rows(self, batch: JobBatch, index: Index, finished: bool) -> list[Row]:
-        answer_ids = store_answers(batch.values())
-        read_time = int((self.now if self.pool.is_dump else timezone.now()).timestamp())
-        rows = []
-        for key, (ad, answers) in batch.items():
-            row = job_row(ad, self.labels, read_time)
-            row["cluster"], row["proc"], row["global_id"] = key
-            row["schedd_id"], row["answers_id"] = self.schedd.pk, answer_ids[answers]
-            row["stamp"], row["read_time"] = index[key], read_time
-            row["queued"], row["ended_hour"] = not finished, None
-            if finished or row["status"] in ENDED:
-                row["ended_hour"] = hour_of(min(row["ended_at"] or self.now, self.now))
-            rows.append(row)
-        self.learn_attributes(batch)
-        self.extend_trails(batch, rows)
-        self.take_sites_from_machines(rows)
-        return rows
-
     def learn_attributes(self, batch: JobBatch) -> None:
         names = set[str]().union(*(reading.values for reading in batch.values()))
         seen = sorted(name for name in names if name.startswith(self.survey.prefixes))
@@ -235,28 +214,3 @@ class _Sync:
         self.state.learned_attributes = list({name.lower(): name for name in wanted}.values())[
             :MAX_LEARNED_ATTRIBUTES
         ]
-
-    def extend_trails(self, keys: Iterable[JobKey], rows: list[Row]) -> None:
-        reporting = [
-            (self.stored_id(key), row) for key, row in zip(keys, rows, strict=True) if row["chirp"]
-        ]
-        stored = Job.objects.filter(pk__in=[pk for pk, _ in reporting if pk])
-        earlier = dict(stored.values_list("pk", "chirp"))
-        for pk, row in reporting:
-            trail = (earlier.get(pk or 0) or {}).get("trail", [])
-            started = row["started_at"] and int(row["started_at"].timestamp())
-            row["chirp"]["trail"] = progress.extend_trail(trail, row["chirp"], started)
-
-    def stored_id(self, key: JobKey) -> int | None:
-        return self.known[key][0] if key in self.known else None
-
-    def take_sites_from_machines(self, rows: list[Row]) -> None:
-        """Unless a schedd or the job asks for it, a job's ad says nothing of where it runs."""
-        unplaced = [row for row in rows if row["node"] and not row["site"]]
-        nodes = {row["node"] for row in unplaced}
-        sites = dict(self.pool.machines.filter(name__in=nodes).values_list("name", "site"))
-        # A pilot often leaves with its last job.
-        earlier = self.queue.filter(node__in=nodes - sites.keys()).exclude(site=None)
-        sites |= {str(node): site for node, site in earlier.values_list("node", "site")}
-        for row in unplaced:
-            row["site"] = sites.get(row["node"])

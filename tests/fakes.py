@@ -4,6 +4,7 @@ import classad2
 import htcondor2  # noqa: F401 (as in a child, for its ClassAd functions)
 
 from pools.condor.ads import index_entry
+from pools.condor.listing import Listing
 from pools.condor.sources import CondorError, Location
 from portal import cycle
 
@@ -21,7 +22,7 @@ class FakeSchedd:
         self.queue, self.history, self.clusters = {}, [], []
         self.scan_limit = None
         self.down = self.no_history = False
-        self.read, self.settings, self.max_running = [], {}, None
+        self.listed, self.read, self.settings, self.max_running = [], [], {}, None
         self.refuses = lambda commands: False
 
     def submit(self, job_id=None, **attributes):
@@ -45,6 +46,11 @@ class FakeSchedd:
 
     def queue_length(self):
         return len(self.queue_index())
+
+    def listing(self, settled_before):
+        listing = Listing.of(self.queue_index(), settled_before)
+        self.listed += listing.named
+        return listing
 
     def queue_index(self):
         return self._index(self.queue.values())

@@ -14,6 +14,7 @@ import classad2
 import orjson
 
 from pools.condor.expressions import references, runaways
+from pools.condor.listing import stamp
 from pools.condor.plan import JobKey, Value
 from pools.condor.redaction import is_secret, mask, mask_expression
 
@@ -188,21 +189,6 @@ def index_entry(classad: classad2.ClassAd, schedd: str) -> tuple[JobKey | None, 
             return (cluster, proc, global_id), stamp(status, entered)
     ad = Ad(classad)
     return ad.job_key(schedd), ad.stamp()
-
-
-def stamp(status: object, entered: object) -> int:
-    """A job's status and the time it was entered, as one number."""
-    status = status if type(status) is int and 0 < status < 16 else 0
-    entered = entered if type(entered) is int and 0 < entered < 2**40 else 0
-    return entered * 16 + status
-
-
-def stamp_status(stamp: int) -> int:
-    return stamp % 16
-
-
-def stamp_time(stamp: int) -> int:
-    return stamp // 16
 
 
 def _needs_evaluating(printed: object) -> bool:

@@ -12,8 +12,9 @@ from typing import Literal, NamedTuple
 import orjson
 import webencodings
 
-from pools.condor.ads import Ad, stamp_status
+from pools.condor.ads import Ad
 from pools.condor.dump_syntax import DumpError, WrittenAd, split
+from pools.condor.listing import stamp_status
 from pools.condor.plan import JobKey
 from pools.condor.sources import CondorError, Source
 

@@ -1,5 +1,6 @@
 """A running pool. Importing this reads the host's HTCondor configuration, so only children do."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
@@ -7,7 +8,8 @@ import classad2
 import htcondor2
 
 from pools.condor import constraints
-from pools.condor.ads import INDEX_ATTRIBUTES, Ad, index_entry, stamp_time
+from pools.condor.ads import INDEX_ATTRIBUTES, Ad, index_entry
+from pools.condor.listing import HELD, IDLE, Listing, settled_constraint, stamp_time
 from pools.condor.plan import Index, JobKey
 from pools.condor.sources import CondorError, Location
 
@@ -77,11 +79,13 @@ class LiveSchedd:
         [summary] = self._query("false", [], htcondor2.QueryOpts.SummaryOnly)
         return int(summary["AllusersJobs"])
 
-    def queue_index(self) -> Index:
+    def listing(self, settled_before: int) -> Listing:
+        settled = settled_constraint(settled_before)
+        [summary] = self._query(settled, [], htcondor2.QueryOpts.SummaryOnly)
         index: Index = {}
-        for part in constraints.parts(self.queue_length(), IDS_PER_QUERY):
-            index |= self._index(self._query(part, INDEX_ATTRIBUTES))
-        return index
+        for part in constraints.parts(summary["AllusersJobs"] - summary["Jobs"], IDS_PER_QUERY):
+            index |= self._index(self._query(f"{settled} =!= true && {part}", INDEX_ATTRIBUTES))
+        return Listing(index, Counter({IDLE: summary["Idle"], HELD: summary["Held"]}))
 
     def queued(self, jobs: Index, projection: list[str]) -> Iterator[classad2.ClassAd]:
         ordered = sorted(jobs)

@@ -6,10 +6,9 @@ from django.utils import timezone
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from jobs import retention, rotation, sync
+from jobs import retention, sync
 from jobs.models import HistoryGap, Job
-from pools.condor.ads import stamp
-from pools.models import Answers, Pool
+from pools.models import Answers
 
 
 def statuses():
@@ -174,32 +173,6 @@ def test_jobs_not_yet_materialised_are_counted_apart(fake, api):
     fake.poll()
     pool = api("pools/test")
     assert (pool["idle_jobs"], pool["unmaterialized_jobs"]) == (3, 95)
-
-
-def test_a_steady_poll_reads_what_changed_and_a_new_plan_reads_all(fake, monkeypatch):
-    monkeypatch.setattr(rotation, "ALWAYS_READ", 0)
-    jobs = [fake.a.submit(Project='"p"') for _ in range(20)]
-    fake.poll()
-    fake.a.read.clear()
-    fake.a.queue[jobs[9]]["JobStatus"] = 5
-    fake.poll()
-    assert (len(fake.a.read), statuses()[jobs[9]]) == (2, "held")  # the other had its turn
-    Pool.objects.update(workflow_attributes="Project")
-    fake.poll()
-    assert Job.objects.filter(workflow="p").count() == 20
-
-
-@pytest.mark.parametrize(("status", "promise"), [(2, 600), (1, 1800)])
-@pytest.mark.parametrize("interval", [20, 60, 240])
-def test_rotation_keeps_its_promise_without_bursts(status, promise, interval, monkeypatch):
-    monkeypatch.setattr(rotation, "ALWAYS_READ", 10)
-    index = {(1, proc, ""): stamp(status, 1) for proc in range(2_000)}
-    known = {key: (0, index[key], 0) for key in index}
-    for now in range(interval, 3 * promise, interval):
-        assert now - min(read for _, _, read in known.values()) <= promise
-        due = [key for part in rotation.jobs_to_read(index, known, now, interval) for key in part]
-        assert len(due) <= 1.3 * len(index) * interval / promise
-        known |= {key: (0, index[key], now) for key in due}
 
 
 @settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture])

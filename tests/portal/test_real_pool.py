@@ -1,15 +1,19 @@
 """The portal beside HTCondor's own tools."""
 
+import time
 from collections import Counter
 from io import StringIO
+from unittest.mock import patch
 
 import pytest
 from django.core.management import call_command
 
-from jobs import sync
+from jobs import changes, rotation, sync
 from jobs.models import Job
 from jobs.status import BY_JOB_STATUS
+from pools.condor import operations
 from pools.models import Pool
+from pools.reading import open_pool
 from portal import cycle, first_run
 from tests.harness.condor import AP1, AP2, NEVER_MATCHES, TOKENS_ONLY, CondorPool
 from tests.harness.processes import wait_for
@@ -99,6 +103,39 @@ def test_two_readers_share_a_long_queue(condor, watched, api, monkeypatch):
     stored = sorted(job["global_id"] for job in api("jobs", queued="true")["results"])
     assert stored == sorted(ad["GlobalJobId"] for ad in condor.queue("GlobalJobId"))
     assert len(stored) == 7
+
+
+def test_settled_jobs_are_counted_and_no_change_among_them_is_missed(
+    condor, watched, api, monkeypatch
+):
+    def poll():
+        """Returns whether the counts disagreed, so that every id had to be compared."""
+        with patch.object(changes, "find_changes", wraps=changes.find_changes) as again:
+            assert_agrees(condor, watched, api)
+        return again.called
+
+    monkeypatch.setattr(sync, "CLOCK_SKEW_SECONDS", 0)
+    monkeypatch.setattr(rotation, "ALWAYS_READ", 1)
+    idle = condor.submit(NEVER_MATCHES, count=6)
+    held = condor.submit("hold = true", NEVER_MATCHES, count=3)
+    late = condor.submit(NEVER_MATCHES, "max_materialize = 2", count=5)
+    condor.wait_for_status(late, 1, count=2)
+    time.sleep(2)
+    poll()
+    with open_pool(watched) as reader:
+        schedd = watched.schedds.get(name=AP1).location
+        listing = reader.call(operations.listing, schedd, int(time.time()))
+    assert (listing.settled, {key[0] for key in listing.named}) == ({1: 6, 5: 3}, {late})
+
+    condor.run("condor_hold", f"{idle}.5")
+    condor.run("condor_release", f"{held}.2")
+    assert not poll()
+    condor.run("condor_rm", f"{late}.1")
+    wait_for(lambda: condor.queue(where=f"ClusterId == {late} && ProcId == 2"), "a third job")
+    poll()
+    condor.run("condor_rm", f"{idle}.4")
+    condor.wait_for_status(idle, 3, count=0)
+    assert poll()
 
 
 def test_a_value_that_cannot_be_sent_costs_no_other_job(own_condor, api):

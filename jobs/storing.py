@@ -1,0 +1,79 @@
+"""Writes the ads of one schedd as rows, with what an ad alone does not say."""
+
+from collections.abc import Iterable
+
+from django.db import transaction
+from django.utils import timezone
+
+from jobs import progress, rollups
+from jobs.models import Job, Tally, hour_of
+from jobs.rows import Labels, job_row
+from jobs.status import ENDED, Status
+from pools.answers import store_answers
+from pools.bulk import Row, upsert
+from pools.condor.listing import stamp
+from pools.condor.operations import JobBatch
+from pools.condor.plan import JobKey
+from pools.models import Schedd
+
+JOB_KEY = ("cluster", "proc", "schedd_id", "global_id")
+
+
+class Store:
+    def __init__(self, schedd: Schedd) -> None:
+        self.schedd, self.pool = schedd, schedd.pool
+        self.labels, self.now = Labels.of(self.pool), self.pool.now
+        self.queue = Job.objects.filter(schedd=schedd, queued=True)
+
+    def queued(self, batch: JobBatch) -> None:
+        upsert(Job, self._rows(batch, finished=False), JOB_KEY)
+
+    def finished(self, batch: JobBatch) -> None:
+        rows = self._rows(batch, finished=True)
+        # A job that was given up as vanished may move to the hour in which it really ended.
+        vanished = Tally.objects.filter(schedd=self.schedd, status=Status.VANISHED)
+        hours = {row["ended_hour"] for row in rows}
+        with transaction.atomic():
+            upsert(Job, rows, JOB_KEY)
+            rollups.tally_hours(
+                self.schedd, {*hours, *vanished.values_list("ended_hour", flat=True)}
+            )
+
+    def _rows(self, batch: JobBatch, finished: bool) -> list[Row]:
+        answer_ids = store_answers(batch.values())
+        read_time = int((self.now if self.pool.is_dump else timezone.now()).timestamp())
+        rows = []
+        for key, (ad, answers) in batch.items():
+            row = job_row(ad, self.labels, read_time)
+            row["cluster"], row["proc"], row["global_id"] = key
+            row["schedd_id"], row["answers_id"] = self.schedd.pk, answer_ids[answers]
+            row["stamp"] = stamp(ad.get("jobstatus"), ad.get("enteredcurrentstatus"))
+            row["read_time"], row["queued"], row["ended_hour"] = read_time, not finished, None
+            if finished or row["status"] in ENDED:
+                row["ended_hour"] = hour_of(min(row["ended_at"] or self.now, self.now))
+            rows.append(row)
+        self._extend_trails(batch, rows)
+        self._take_sites_from_machines(rows)
+        return rows
+
+    def _extend_trails(self, keys: Iterable[JobKey], rows: list[Row]) -> None:
+        reporting = {key: row for key, row in zip(keys, rows, strict=True) if row["chirp"]}
+        stored = self.queue.among(reporting).values_list(
+            "cluster", "proc", "global_id", "chirp__trail"
+        )
+        trails = {row[:3]: row[3] for row in stored}
+        for key, row in reporting.items():
+            started = row["started_at"] and int(row["started_at"].timestamp())
+            trail = progress.extend_trail(trails.get(key) or [], row["chirp"], started)
+            row["chirp"]["trail"] = trail
+
+    def _take_sites_from_machines(self, rows: list[Row]) -> None:
+        """Unless a schedd or the job asks for it, a job's ad says nothing of where it runs."""
+        unplaced = [row for row in rows if row["node"] and not row["site"]]
+        nodes = {row["node"] for row in unplaced}
+        sites = dict(self.pool.machines.filter(name__in=nodes).values_list("name", "site"))
+        # A pilot often leaves with its last job.
+        earlier = self.queue.filter(node__in=nodes - sites.keys()).exclude(site=None)
+        sites |= {str(node): site for node, site in earlier.values_list("node", "site")}
+        for row in unplaced:
+            row["site"] = sites.get(row["node"])
