@@ -10,7 +10,7 @@ from jobs import figures
 from jobs.filters import JobFilters, Rows
 from pools import answers
 from pools.condor.judging import VERDICTS
-from web.filters import NO_LABEL
+from web.templatetags.web import NO_LABEL
 
 FAILING = "failing"
 

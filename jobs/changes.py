@@ -8,11 +8,11 @@ from collections import Counter
 from collections.abc import Collection
 from typing import NamedTuple
 
-from django.db.models import Count, F, Q
+from django.db.models import Count, Q
 
 from jobs.models import Jobs
-from pools.bulk import in_batches
 from pools.condor import operations
+from pools.condor.batches import in_batches
 from pools.condor.child import Reader
 from pools.condor.listing import HELD, IDLE, STATUSES, Listing, stamp_status
 from pools.condor.plan import Index, JobKey
@@ -29,12 +29,12 @@ class Changes(NamedTuple):
 def find_changes(reader: Reader, schedd: Location, queue: Jobs, settled_before: int) -> Changes:
     """With `settled_before` 0, every id is compared."""
     wait_for_listing = reader.begin(operations.listing, schedd, settled_before)
-    queue = queue.annotate(job_status=F("stamp") % STATUSES)
+    queue = queue.with_job_status()
     is_settled = Q(
         job_status__in=(IDLE, HELD), stamp__range=(STATUSES, settled_before * STATUSES - 1)
     )
     stored, settled = _stored(queue.exclude(is_settled)), queue.filter(is_settled)
-    counts = Counter(dict(settled.values_list("job_status").annotate(jobs=Count("*"))))
+    counts = Counter(dict(settled.values_list("job_status").annotate(jobs=Count("*"))))  # type: ignore[misc]
     listing: Listing = wait_for_listing()
 
     if counts:

@@ -20,9 +20,10 @@ from pools.selection import PoolListPage, PoolPage
 from pools.values import moment
 from web.api import paged
 from web.charts import Line, time_chart
-from web.filters import NO_LABEL, sort_choices, sort_rows
+from web.filters import sort_choices, sort_rows
 from web.forms import valid
 from web.lists import Listing
+from web.templatetags.web import NO_LABEL
 
 JOBS_SHOWN = 10
 

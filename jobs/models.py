@@ -9,6 +9,7 @@ from jobs import holds
 from jobs.exit_codes import Meaning, meaning
 from jobs.progress import Progress, current_progress
 from jobs.status import Status
+from pools.condor.listing import STATUSES
 from pools.condor.plan import JobKey
 from pools.models import Schedd, answers_field
 from pools.values import LABEL_LENGTH, moment
@@ -44,13 +45,22 @@ class JobGroup(models.Model):
         abstract = True
 
 
+GROUP = [field.attname for field in JobGroup._meta.fields]
+
+
 class Jobs(models.QuerySet["Job"]):
+    def with_job_status(self) -> Self:
+        """HTCondor's own number, from the stamp, which `job_by_turn` covers."""
+        return self.annotate(job_status=models.F("stamp") % STATUSES)
+
     def among(self, keys: Collection[JobKey]) -> Self:
         """Those with the cluster and proc of one of a few thousand keys."""
-        return self.alias(number=models.F("cluster") * 2**31 + models.F("proc")).filter(
+        # Asked apart from the other conditions, the unique index alone answers this.
+        found = Job.objects.alias(number=models.F("cluster") * 2**31 + models.F("proc")).filter(
             cluster__in={cluster for cluster, _, _ in keys},
             number__in=[cluster * 2**31 + proc for cluster, proc, _ in keys],
         )
+        return self.filter(pk__in=found.values("pk"))
 
 
 class Job(JobGroup):
@@ -100,8 +110,9 @@ class Job(JobGroup):
     read_seconds = models.FloatField(null=True)
     read_bytes = models.FloatField(null=True)
 
+    group_hash = models.BigIntegerField()  # of its `JobGroup` as read; far quicker to sort by
     stamp = models.BigIntegerField()  # as in the schedd's index; negative asks for a new reading
-    read_time = models.BigIntegerField()  # Unix time: a poll compares these by the million
+    read_time = models.BigIntegerField()  # Unix time
 
     objects = Jobs.as_manager()
 
@@ -113,6 +124,11 @@ class Job(JobGroup):
         )
         indexes = (
             models.Index(fields=["schedd", "queued", "ended_hour"], name="job_by_schedd"),
+            models.Index(
+                fields=["schedd", "read_time", "stamp"],
+                name="job_by_turn",
+                condition=models.Q(queued=True),
+            ),
             models.Index(fields=["submitted_at", "id"], name="job_by_submission"),
             *(
                 models.Index(fields=[name], name=f"job_by_{name}")

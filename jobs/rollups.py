@@ -4,16 +4,15 @@ from collections.abc import Collection
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Case, Count, F, FloatField, Q, Sum, When
+from django.db.models import Case, Count, F, FloatField, Min, Q, Sum, When
 from django.db.models.functions import Cast
 
-from jobs.models import Job, JobGroup, Tally
+from jobs.models import GROUP, Job, Tally
 from jobs.rows import FIRST_REPORT_SECONDS
 from jobs.status import ENDED, ON_A_SLOT, ON_THE_SCHEDD
 from pools.bulk import insert
+from pools.condor.batches import in_batches
 from pools.models import Schedd
-
-_GROUP = [field.attname for field in JobGroup._meta.fields]
 
 # Their use of CPU and memory has not reached the schedd yet.
 YOUNG = Q(status__in=ON_A_SLOT, run_seconds__lt=FIRST_REPORT_SECONDS)
@@ -51,10 +50,16 @@ def _tally(which: Q) -> None:
 
 
 def _grouped(jobs: Any, sums: dict[str, Any]) -> list[dict[str, Any]]:
-    rows = jobs.values_list(*_GROUP).annotate(
-        **{f"sum_{name}": total for name, total in sums.items()}
+    # When a job vanishes, these two are set and its hash is not.
+    groups = jobs.values("group_hash", "status", "ended_hour").annotate(
+        example=Min("pk"), **{f"sum_{name}": total for name, total in sums.items()}
     )
-    return [dict(zip([*_GROUP, *sums], row, strict=True)) for row in rows]
+    totals = {row["example"]: {name: row[f"sum_{name}"] for name in sums} for row in groups}
+    return [
+        dict(zip(GROUP, group, strict=True)) | totals[pk]
+        for ids in in_batches(totals)
+        for pk, *group in Job.objects.filter(pk__in=ids).values_list("pk", *GROUP)
+    ]
 
 
 def _usage() -> dict[str, Any]:

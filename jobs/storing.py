@@ -1,15 +1,17 @@
 """Writes the ads of one schedd as rows, with what an ad alone does not say."""
 
 from collections.abc import Iterable
+from functools import lru_cache
+from operator import itemgetter
 
 from django.db import transaction
 from django.utils import timezone
 
 from jobs import progress, rollups
-from jobs.models import Job, Tally, hour_of
+from jobs.models import GROUP, Job, Tally, hour_of
 from jobs.rows import Labels, job_row
 from jobs.status import ENDED, Status
-from pools.answers import store_answers
+from pools.answers import hash_id, store_answers
 from pools.bulk import Row, upsert
 from pools.condor.listing import stamp
 from pools.condor.operations import JobBatch
@@ -17,6 +19,9 @@ from pools.condor.plan import JobKey
 from pools.models import Schedd
 
 JOB_KEY = ("cluster", "proc", "schedd_id", "global_id")
+
+_group = itemgetter(*GROUP)
+_hash_of = lru_cache(maxsize=4096)(lambda group: hash_id(repr(group)))
 
 
 class Store:
@@ -54,6 +59,8 @@ class Store:
             rows.append(row)
         self._extend_trails(batch, rows)
         self._take_sites_from_machines(rows)
+        for row in rows:
+            row["group_hash"] = _hash_of(_group(row))
         return rows
 
     def _extend_trails(self, keys: Iterable[JobKey], rows: list[Row]) -> None:

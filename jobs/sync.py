@@ -14,14 +14,14 @@ from jobs import progress, rollups
 from jobs.changes import find_changes
 from jobs.history import Scan
 from jobs.models import Job, SyncState, hour_of
-from jobs.rotation import whose_turn
+from jobs.rotation import jobs_to_read
 from jobs.rows import JOB_ATTRIBUTES, Labels
 from jobs.status import ENDED, Status
 from jobs.storing import Store
-from pools.bulk import in_batches
 from pools.condor import operations
+from pools.condor.batches import in_batches
 from pools.condor.child import Reader
-from pools.condor.listing import is_on_a_slot, stamp_time
+from pools.condor.listing import stamp_time
 from pools.condor.operations import JobBatch
 from pools.condor.plan import Index, JobKey, Survey
 from pools.condor.sources import CondorError
@@ -67,14 +67,18 @@ class _Sync:
         self.history_was_read_at = self.state.history_read_at
 
     def run(self, full: bool) -> None:
+        last_read = self.state.queue_read_at
+        settled_before = int(last_read.timestamp()) - CLOCK_SKEW_SECONDS if last_read else 0
         if full or self.state.survey_digest != self.survey.digest:
+            settled_before = 0
             with transaction.atomic():
                 self.queue.update(stamp=-1)
                 self.state.survey_digest = self.survey.digest
                 self.state.save()
         # A schedd writes a job's history before it drops the job. So read the queue first, and
         # whatever has left it is in the history.
-        departed = self.read_queue()
+        departed = self.read_queue(settled_before)
+        self.state.limits = self.reader.call(operations.limits, self.location)
         try:
             self.read_history()
         except CondorError as error:
@@ -85,39 +89,30 @@ class _Sync:
         self.close_departed(departed)
         self.state.save()
 
-    def read_queue(self) -> list[int]:
+    def read_queue(self, settled_before: int) -> list[int]:
         """Returns the stored jobs that are no longer in it."""
-        state = self.state
-        now, interval = int(self.now.timestamp()), self.pool.poll_interval_seconds
-        turns = whose_turn(self.queue.filter(stamp__gte=0), now, interval)
-        all_there = self.read_queued([turns.others], state.learned_attributes) == len(turns.others)
-        settled_before = 0
-        if state.queue_read_at and turns.others and all_there:
-            settled_before = int(state.queue_read_at.timestamp()) - CLOCK_SKEW_SECONDS
         changed, departed = find_changes(self.reader, self.location, self.queue, settled_before)
+        wait_for_count = self.reader.begin(operations.unmaterialized_jobs, self.location)
+        due = jobs_to_read(self.queue, changed, departed, self.now, self.pool.poll_interval_seconds)
+        self.state.unmaterialized_jobs = wait_for_count()
+        if any(due) or not self.pool.is_dump:  # a dump without such jobs says nothing about them
+            self.state.queue_read_at = self.now
 
-        running = {key: stamp for key, stamp in turns.running.items() if key not in departed}
-        running |= {key: changed.pop(key) for key in [*changed] if is_on_a_slot(changed[key])}
-        spread = list(running)[:: len(running) // (WHOLE_ADS + 1) + 1][:WHOLE_ADS]
-        has_jobs = bool(running or changed or turns.others)
-        self.read_queued([{key: running.pop(key) for key in spread}], also=None)
+        spread = list(due.running)[:: len(due.running) // (WHOLE_ADS + 1) + 1][:WHOLE_ADS]
+        self.read_queued([{key: due.running.pop(key) for key in spread}], also=None)
         with ExitStack() as stack:
             helper = None
-            if len(changed) > JOBS_FOR_TWO_READERS and self.pool.kind == Pool.Kind.LIVE:
+            if len(due.changed) > JOBS_FOR_TWO_READERS and self.pool.kind == Pool.Kind.LIVE:
                 helper = stack.enter_context(open_pool(self.pool))
-            # Apart, because a schedd finds each faster than their union.
-            self.read_queued([running, changed], state.learned_attributes, helper)
-
-        state.unmaterialized_jobs = self.reader.call(operations.unmaterialized_jobs, self.location)
-        state.limits = self.reader.call(operations.limits, self.location)
-        if has_jobs or not self.pool.is_dump:  # a dump without such jobs says nothing about them
-            state.queue_read_at = self.now
+            given = self.read_queued(due, self.state.learned_attributes, helper)
+        if settled_before and not given.issuperset(due.in_turn):
+            return self.read_queue(0)  # the counts hid a job's leaving
         return list(departed.values())
 
     def read_queued(
         self, parts: Sequence[Index], also: list[str] | None, helper: Reader | None = None
-    ) -> int:
-        """Returns how many of the jobs the schedd gave."""
+    ) -> set[JobKey]:
+        """Returns the jobs that the schedd gave."""
         shares = [(self.reader, list(parts))]
         if helper:
             lower, upper = zip(*map(_halves, parts), strict=True)
@@ -128,11 +123,11 @@ class _Sync:
             )
             for reader, share in shares
         ]
-        given = 0
+        given = set[JobKey]()
         for batch in filter(None, chain.from_iterable(zip_longest(*streams))):
             self.learn_attributes(batch)
             self.store.queued(batch)
-            given += len(batch)
+            given.update(batch)
         return given
 
     def read_history(self) -> None:

@@ -9,7 +9,8 @@ from django.db.models import TextField
 from django.db.models.functions import Cast
 from django.utils import timezone
 
-from pools.bulk import in_batches, upsert
+from pools.bulk import upsert
+from pools.condor.batches import in_batches
 from pools.condor.plan import Reading
 from pools.models import Answers
 
@@ -20,7 +21,7 @@ def hash_id(content: str) -> int:
 
 def results(ids: Iterable[int]) -> dict[int, dict[str, Any]]:
     found: dict[int, dict[str, Any]] = {}
-    for batch in in_batches(list(set(ids))):
+    for batch in in_batches(set(ids)):
         rows = Answers.objects.filter(pk__in=batch).values_list("pk", Cast("results", TextField()))
         found |= {pk: orjson.loads(text) for pk, text in rows}
     return found

@@ -1,13 +1,14 @@
 """Writes many rows at once. `bulk_create` is slower to prepare them than HTCondor to send them."""
 
-from collections.abc import Callable, Sequence
-from functools import lru_cache
-from typing import Any, TypeVar
+from collections.abc import Iterable, Sequence
+from functools import cache
+from itertools import repeat
+from operator import is_not
+from typing import Any
 
 import orjson
 from django.db import connection, models, transaction
 
-T = TypeVar("T")
 Row = dict[str, Any]
 
 
@@ -21,18 +22,18 @@ def upsert(model: type[models.Model], rows: Sequence[Row], key: Sequence[str]) -
         return
     quote = connection.ops.quote_name
     table, names = quote(model._meta.db_table), list(rows[0])
-    columns = ", ".join(map(quote, names))
     updates = ", ".join(f"{quote(n)} = excluded.{quote(n)}" for n in names if n not in key)
     on_conflict = (
         f"ON CONFLICT ({', '.join(map(quote, key))}) DO UPDATE SET {updates}" if key else ""
     )
 
-    tuples = [list(row.values()) for row in rows]
-    for position, name in enumerate(names):
-        if adapt := _adapter(model._meta.get_field(name)):
-            for values in tuples:
-                if values[position] is not None:
-                    values[position] = adapt(values[position])
+    # A column left out is null, and a null costs the drivers more to send than a value.
+    sent = {
+        quote(name): _adapted(model._meta.get_field(name), values)
+        for name, values in zip(names, zip(*map(dict.values, rows), strict=True), strict=True)
+        if any(map(is_not, values, repeat(None)))
+    }
+    columns, tuples = ", ".join(sent), zip(*sent.values(), strict=True)
 
     into = f"INSERT INTO {table} ({columns})"
     with transaction.atomic(), connection.cursor() as cursor:
@@ -46,18 +47,13 @@ def upsert(model: type[models.Model], rows: Sequence[Row], key: Sequence[str]) -
             cursor.execute("DROP TABLE incoming")
         else:
             cursor.executemany(
-                f"{into} VALUES ({', '.join(['%s'] * len(names))}) {on_conflict}", tuples
+                f"{into} VALUES ({', '.join(['%s'] * len(sent))}) {on_conflict}", list(tuples)
             )
 
 
-def _adapter(field: object) -> Callable[[Any], Any] | None:
+def _adapted(field: object, values: Sequence[Any]) -> Iterable[Any]:
     if isinstance(field, models.JSONField):
-        return lambda value: orjson.dumps(value).decode()
+        return (None if value is None else orjson.dumps(value).decode() for value in values)
     if isinstance(field, models.DateTimeField):
-        return lru_cache(maxsize=None)(connection.ops.adapt_datetimefield_value)
-    return None
-
-
-def in_batches(ids: Sequence[T], size: int = 5_000) -> list[Sequence[T]]:
-    """Short enough for SQLite's limit on parameters, and for others not to wait on its lock."""
-    return [ids[start : start + size] for start in range(0, len(ids), size)]
+        return map(cache(connection.ops.adapt_datetimefield_value), values)
+    return values

@@ -8,9 +8,10 @@ from django.utils import timezone
 
 from pools import capacity
 from pools.answers import hash_id, store_answers
-from pools.bulk import Row, in_batches, upsert
+from pools.bulk import Row, upsert
 from pools.claims import save_fields
 from pools.condor import operations
+from pools.condor.batches import in_batches
 from pools.condor.plan import Survey
 from pools.condor.sources import CondorError, Location
 from pools.models import Machine, Pool, Slot
@@ -90,7 +91,7 @@ def _replace(model: type[Slot] | type[Machine], pool: Pool, rows: list[Row]) -> 
         if pk not in gone:
             row |= {"id": pk, "pool_id": pool.pk}
             new.append(row)
-    for ids in in_batches(list(gone - seen)):
+    for ids in in_batches(gone - seen):
         model.objects.filter(pk__in=ids).delete()
-    for start in range(0, len(new), 10_000):
-        upsert(model, new[start : start + 10_000], key=["id"])
+    for batch in in_batches(new):
+        upsert(model, batch, key=["id"])

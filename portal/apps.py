@@ -15,6 +15,6 @@ class PortalConfig(AppConfig):
 
 
 def _add_defaults(**kwargs: Any) -> None:
-    from portal.first_run import add_defaults
+    from portal.defaults import add_defaults
 
     add_defaults()

@@ -119,6 +119,7 @@ def database() -> dict[str, Any]:
             "journal_mode=WAL",
             "synchronous=NORMAL",
             "cache_size=-32000",
+            "wal_autocheckpoint=10000",  # pages; one batch of scattered jobs can touch 5,000
             "analysis_limit=1000",
         )
         config["OPTIONS"] = {

@@ -1,4 +1,4 @@
-"""What a new installation needs: tables, roles, a schedule, an admin and a pool."""
+"""What a new installation needs: tables, an admin and a pool."""
 
 import fcntl
 import secrets
@@ -10,15 +10,11 @@ from django.core.management import call_command
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
-from checklists.files import add_shipped_checklists
 from pools.condor import operations
 from pools.condor.child import Reader
 from pools.condor.sources import DumpedPool
 from pools.models import Pool
-from portal import access, schedule
 from portal.environment import private_file
-from problems.models import Thresholds
-from queues.defaults import add_shipped_defaults
 
 ADMIN_NAME = "admin"
 
@@ -29,15 +25,6 @@ def migrate() -> None:
         with private_file(settings.PORTAL_DATA_DIR / "migrate.lock").open() as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             call_command("migrate", interactive=False, verbosity=0)
-
-
-def add_defaults() -> None:
-    """After every migration. Nothing that an operator has edited is touched."""
-    access.set_up_roles()
-    schedule.add_default_tasks()
-    add_shipped_checklists()
-    add_shipped_defaults()
-    Thresholds.get()
 
 
 def create_first_admin() -> str | None:

@@ -4,7 +4,6 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,7 @@ from django.core.exceptions import ValidationError
 from django.core.management.color import no_style
 from django.db import DatabaseError, connection, connections, transaction
 
+from pools.condor.batches import in_batches
 from pools.models import Pool
 from portal import supervisor
 
@@ -60,9 +60,9 @@ def _upgraded_copy(file: Path) -> Iterator[None]:
 
 
 def _copy_rows(model: Any) -> int:
+    """Not by `bulk_create`, which would set the `auto_now` times to now."""
     rows, copied = model._base_manager.using(BACKUP).order_by().iterator(), 0
-    while batch := list(islice(rows, ROWS_AT_ONCE)):
-        # bulk_create would set the `auto_now` times to now.
+    for batch in in_batches(rows, ROWS_AT_ONCE):
         model._base_manager._insert(batch, model._meta.concrete_fields, raw=True)
         copied += len(batch)
     return copied

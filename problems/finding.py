@@ -54,12 +54,17 @@ def expire(now: datetime) -> None:
 
 
 def _store(problem: Problem, finding: Finding) -> None:
-    fields = {"evidence": finding.evidence, "link": finding.link, "cores": finding.cores}
-    fields |= {"schedds": sorted(finding.schedds), "baseline": finding.baseline, "clear_checks": 0}  # type: ignore[dict-item]
+    fields = {
+        "evidence": finding.evidence,
+        "cores": finding.cores,
+        "schedds": sorted(finding.schedds),
+        "baseline": finding.baseline,
+        "clear_checks": 0,
+    }
     if problem.pk:
         Problem.objects.filter(pk=problem.pk).update(**fields)
         return
-    vars(problem).update(fields)
+    vars(problem).update(fields, link=str(finding.link))
     problem.save()
     _tell(problem)
 

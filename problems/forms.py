@@ -11,7 +11,7 @@ from jobs.models import Job
 from pools.models import Pool
 from problems.held import held_groups
 from problems.models import Problem
-from web.filters import NO_LABEL
+from web.templatetags.web import NO_LABEL
 
 
 class AcknowledgeForm(forms.Form):

@@ -12,7 +12,7 @@ from django.utils import timezone
 from jobs.models import Job, SyncState
 from jobs.status import ENDED, Status
 from pools import answers
-from pools.bulk import in_batches
+from pools.condor.batches import in_batches
 from pools.models import Pool, Schedd
 from queues.models import Queue, State, Switch, Worker, WorkerRequest
 from queues.models.worker import ACTIVE
@@ -77,7 +77,7 @@ def jobs_of(workers: list[Worker], portal_id: str) -> dict[int, Job]:
     """Anyone can copy a tag into an ad, but not the owner."""
     by_tag = {worker.tag(portal_id): worker for worker in workers}
     found = {}
-    for tags in in_batches(list(by_tag)):
+    for tags in in_batches(by_tag):
         for job in Job.objects.filter(worker_tag__in=tags).only(*_JOB_FIELDS).order_by("-pk"):
             worker = by_tag[str(job.worker_tag)]
             if _is_its_own(worker, job):
@@ -137,6 +137,11 @@ def _without_job(
 
 
 def _left_behind(portal_id: str, schedds: list[Schedd]) -> list[Worker]:
+    ended = (
+        Worker.objects.defer("description").exclude(state__in=ACTIVE).select_related("schedd__pool")
+    )
+    if not ended.exists():
+        return []
     ours = Q(
         worker_tag__isnull=False,
         worker_tag__startswith=f"{portal_id}/",
@@ -152,9 +157,6 @@ def _left_behind(portal_id: str, schedds: list[Schedd]) -> list[Worker]:
         number = str(job.worker_tag).partition("/")[2]
         if number.isascii() and number.isdecimal() and len(number) < 18:
             jobs[int(number)].append(job)
-    ended = (
-        Worker.objects.defer("description").exclude(state__in=ACTIVE).select_related("schedd__pool")
-    )
     return [
         worker
         for ids in in_batches(sorted(jobs))

@@ -8,7 +8,7 @@ from django import forms
 from django.db.models import F, QuerySet
 from drf_spectacular.utils import extend_schema_field
 
-NO_LABEL = "(none)"
+from web.templatetags.web import NO_LABEL
 
 
 class LabelFilter(django_filters.CharFilter):

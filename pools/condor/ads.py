@@ -15,7 +15,7 @@ import orjson
 
 from pools.condor.expressions import references, runaways
 from pools.condor.listing import stamp
-from pools.condor.plan import JobKey, Value
+from pools.condor.plan import JobKey, Value, Values
 from pools.condor.redaction import is_secret, mask, mask_expression
 
 MAX_TEXT = 20_000
@@ -56,12 +56,13 @@ class Ad:
     The methods take names in lower case.
     """
 
-    __slots__ = ("_lines", "_literals", "changed", "classad", "shape")
+    __slots__ = ("_evaluated", "_lines", "_literals", "changed", "classad", "shape")
 
     def __init__(self, classad: classad2.ClassAd, previous: "Ad | None" = None) -> None:
         self.classad = classad
         text = _as_json(classad)
         self._lines = text.split("\n")
+        self._evaluated: Values = {}
         self.changed: tuple[str, ...] | None = None
         if previous is None or not self._follow(previous):
             self._convert(text)
@@ -111,7 +112,9 @@ class Ad:
 
     def value(self, name: str) -> Value:
         if name in self.shape.expressions:
-            return self.evaluate(_reference(name))
+            if name not in self._evaluated:
+                self._evaluated[name] = self.evaluate(_reference(name))
+            return self._evaluated[name]
         value: Value = self._literals.get(name)
         return _clean(value[:MAX_TEXT]) if type(value) is str else value
 

@@ -17,15 +17,13 @@ Judgement = tuple[str, str, str]  # the verdict, the name that decided it, and i
 _MATCHES = classad2.ExprTree("regexp(Pattern, Text)")
 
 
-def judge(check: Check, applies: classad2.ExprTree, ad: Ad) -> Judgement:
+def judge(check: Check, ad: Ad) -> Judgement:
     """The first name that has a value decides. Failing that, a placeholder says more than none."""
-    if check.applies != "true" and not is_true(ad.evaluate(applies)):
-        return NOT_APPLICABLE, "", ""
     found = "absent", "", ""
     for name in check.names:
-        if name.lower() not in ad:
+        if (lower := name.lower()) not in ad:
             continue
-        value = ad.value(name.lower())
+        value = ad.value(lower)
         if value is None:
             found = ("undefined", name, "") if found[0] == "absent" else found
         elif type(value) is str and is_placeholder(value):

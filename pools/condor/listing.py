@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 from pools.condor.plan import Index
 
 IDLE, HELD = 1, 5
+ON_A_SLOT = (2, 6, 7)
 STATUSES = 16
 
 
@@ -46,7 +47,3 @@ def stamp_status(stamp: int) -> int:
 
 def stamp_time(stamp: int) -> int:
     return stamp // STATUSES
-
-
-def is_on_a_slot(stamp: int) -> bool:
-    return stamp_status(stamp) in (2, 6, 7)

@@ -9,6 +9,7 @@ import htcondor2
 
 from pools.condor import constraints
 from pools.condor.ads import INDEX_ATTRIBUTES, Ad, index_entry
+from pools.condor.batches import in_batches
 from pools.condor.listing import HELD, IDLE, Listing, settled_constraint, stamp_time
 from pools.condor.plan import Index, JobKey
 from pools.condor.sources import CondorError, Location
@@ -88,9 +89,7 @@ class LiveSchedd:
         return Listing(index, Counter({IDLE: summary["Idle"], HELD: summary["Held"]}))
 
     def queued(self, jobs: Index, projection: list[str]) -> Iterator[classad2.ClassAd]:
-        ordered = sorted(jobs)
-        for start in range(0, len(ordered), ADS_PER_QUERY):
-            keys = ordered[start : start + ADS_PER_QUERY]
+        for keys in in_batches(sorted(jobs), ADS_PER_QUERY):
             constraint = constraints.these_jobs(keys)
             if entered := stamp_time(min(map(jobs.__getitem__, keys))):
                 # For jobs that have just changed, this spares the schedd nearly all of the search.
@@ -114,9 +113,7 @@ class LiveSchedd:
         if len(keys) == 1:
             yield from self._history(constraints.this_job(keys[0]), projection, 1, until)
             return
-        ordered = sorted(keys)
-        for start in range(0, len(ordered), ADS_PER_QUERY):
-            part = ordered[start : start + ADS_PER_QUERY]
+        for part in in_batches(sorted(keys), ADS_PER_QUERY):
             span = constraints.between(part[0], part[-1])
             yield from _draining(self._history(span, projection, 2 * ADS_PER_QUERY, until))
 

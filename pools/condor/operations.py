@@ -2,19 +2,18 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, islice
-from typing import TypeVar
+from itertools import chain
 
 import classad2
 
 from pools.condor.ads import INDEX_ATTRIBUTES, MAX_TEXT, Ad, safe_ads
+from pools.condor.batches import in_batches
 from pools.condor.listing import Listing
 from pools.condor.plan import Index, JobKey, Reading, Survey
 from pools.condor.sources import CondorError, Location, Source
 from pools.condor.surveying import Surveyor
 
 BATCH = 2_500
-T = TypeVar("T")
 
 ClassAds = Iterable[classad2.ClassAd]
 JobBatch = dict[JobKey, Reading]
@@ -33,7 +32,7 @@ def schedds(source: Source) -> list[Location]:
 
 def slots(source: Source, survey: Survey) -> Iterator[list[Reading]]:
     surveyor = Surveyor(survey)
-    for ads in _batches(safe_ads(source.slots(surveyor.projection()))):
+    for ads in in_batches(safe_ads(source.slots(surveyor.projection())), BATCH):
         yield surveyor.read(ads)
 
 
@@ -150,16 +149,10 @@ def _read_jobs(
     surveyor: Surveyor,
 ) -> Iterator[JobBatch]:
     wanted = set(keys)
-    for ads in _batches(safe_ads(classads)):
+    for ads in in_batches(safe_ads(classads), BATCH):
         found = {}
         for ad, reading in zip(ads, surveyor.read(ads), strict=True):
             if (key := ad.job_key(schedd.name)) and key in wanted:
                 wanted.remove(key)
                 found[key] = reading
         yield found
-
-
-def _batches(items: Iterable[T]) -> Iterator[list[T]]:
-    remaining = iter(items)
-    while batch := list(islice(remaining, BATCH)):
-        yield batch

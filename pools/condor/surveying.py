@@ -16,8 +16,8 @@ import orjson
 
 from pools.condor.ads import Ad, Shape
 from pools.condor.expressions import references
-from pools.condor.judging import judge
-from pools.condor.plan import Reading, Survey, Value, Values
+from pools.condor.judging import NOT_APPLICABLE, Judgement, is_true, judge
+from pools.condor.plan import Check, Reading, Survey, Value, Values
 from pools.condor.redaction import is_secret
 
 MAX_ANSWER_LENGTH = 200
@@ -43,10 +43,12 @@ class Surveyor:
             Question(
                 check.key,
                 [*map(str.lower, check.names), *references(check.applies)],
-                partial(judge, check, _compile(check.applies)),
+                partial(self._judge, check),
             )
             for check in survey.checks
         ]
+        self._conditions = {check.applies: _compile(check.applies) for check in survey.checks}
+        self._holds: dict[str, bool] = {}  # each condition, of the ad at hand
         self._keep_valid_values = survey.keep_valid_values
         self._affected = lru_cache(maxsize=4096)(self._find_affected)
 
@@ -62,7 +64,9 @@ class Surveyor:
         updates: list[dict[str, Any]] = []
         for ad in ads:
             changed = ad.changed if updates else None
-            attributes, questions = self._affected(ad.shape, changed)
+            attributes, conditions, questions = self._affected(ad.shape, changed)
+            for text in conditions:
+                self._holds[text] = is_true(ad.evaluate(self._conditions[text]))
             values = {} if changed is None else all_values[-1].copy()
             for key, name in attributes:
                 values[key] = ad.value(name)
@@ -70,6 +74,9 @@ class Surveyor:
             updates.append({question.key: question.ask(ad) for question in questions})
         self._drop_rare_values(updates)
         return list(map(Reading, all_values, _encode(updates)))
+
+    def _judge(self, check: Check, ad: Ad) -> Judgement:
+        return judge(check, ad) if self._holds[check.applies] else (NOT_APPLICABLE, "", "")
 
     def _drop_rare_values(self, updates: list[dict[str, Any]]) -> None:
         """Of an attribute that varies from job to job, keep only the values that many share."""
@@ -91,7 +98,7 @@ class Surveyor:
 
     def _find_affected(
         self, shape: Shape, changed: tuple[str, ...] | None
-    ) -> tuple[list[tuple[str, str]], list[Question]]:
+    ) -> tuple[list[tuple[str, str]], list[str], list[Question]]:
         def affected(names: Iterable[str]) -> bool:
             return changed is None or not shape.depends_on(names).isdisjoint(changed)
 
@@ -101,7 +108,8 @@ class Surveyor:
             keys += [name] if name in self._attributes else []
             if name not in shape.secrets and affected([name]):
                 attributes += [(key, name) for key in keys]
-        return attributes, [question for question in self._questions if affected(question.uses)]
+        conditions = [text for text in self._conditions if affected(references(text))]
+        return attributes, conditions, [q for q in self._questions if affected(q.uses)]
 
 
 def _compile(expression: str) -> classad2.ExprTree:

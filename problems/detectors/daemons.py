@@ -63,7 +63,7 @@ def history_gaps(watch: Watch) -> Iterator[Finding]:
             f"Its history did not reach back far enough{times}, so jobs that ended between "
             f"{localtime(start):%b %d %H:%M} and {localtime(end):%H:%M} may be missing."
         )
-        yield Finding(name, evidence, watch.link("overview") + "#gaps", 0, [pk])
+        yield Finding(name, evidence, watch.link("overview", fragment="gaps"), 0, [pk])
 
 
 def _staleness(row: Polled) -> str:

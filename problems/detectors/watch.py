@@ -5,7 +5,8 @@ from functools import cached_property
 from typing import Any
 
 from django.db.models import QuerySet
-from django.urls import reverse
+from django.urls import reverse_lazy
+from django_stubs_ext import StrOrPromise
 
 from jobs import figures
 from jobs.models import Job, Tally
@@ -19,7 +20,7 @@ SLACK = 0.8
 class Finding:
     subject: str
     evidence: str = ""  # none says that there is no telling just now
-    link: str = ""
+    link: StrOrPromise = ""
     cores: int | None = None
     schedds: Collection[int] = ()
     baseline: float | None = None
@@ -38,8 +39,12 @@ class Watch:
         """What to multiply a threshold by, so that a figure that hovers around it does not flap."""
         return SLACK if (kind, subject) in self.open else 1
 
-    def link(self, view: str, *args: object, **query: Any) -> str:
-        return reverse(view, args=args, query={"pool": self.pool.name, **query})
+    def link(
+        self, view: str, *args: object, fragment: str | None = None, **query: Any
+    ) -> StrOrPromise:
+        """Lazy, since only a new problem needs it, and the first loads every view."""
+        query = {"pool": self.pool.name, **query}
+        return reverse_lazy(view, args=args, query=query, fragment=fragment)
 
     @property
     def jobs(self) -> QuerySet[Job]:

@@ -1,6 +1,7 @@
 """A poll's work follows what has changed, and misses no change."""
 
 import time
+from datetime import UTC, datetime
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -91,6 +92,7 @@ def test_rotation_keeps_its_promise_without_bursts(fake, status, promise, interv
     jobs.update(read_time=0)
     for now in range(interval, 3 * promise, interval):
         assert not jobs.filter(read_time__lt=now - promise).exists()
-        due = [key for part in rotation.whose_turn(jobs, now, interval) for key in part]
+        parts = rotation.jobs_to_read(jobs, {}, (), datetime.fromtimestamp(now, UTC), interval)
+        due = [key for part in parts for key in part]
         assert len(due) <= 1.3 * 400 * interval / promise
         jobs.among(due).update(read_time=now)

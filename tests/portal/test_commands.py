@@ -12,7 +12,8 @@ from django_celery_beat.models import PeriodicTask
 from jobs.models import Job
 from pools import trends
 from pools.models import Pool
-from portal import cycle, environment, first_run, sample, schedule, tasks
+from portal import cycle, environment, sample, schedule, tasks
+from portal.defaults import add_defaults
 from tests.harness.processes import free_port
 
 pytestmark = pytest.mark.django_db
@@ -62,7 +63,7 @@ def test_the_embedded_schedule_follows_edits_and_upgrades_keep_them():
     assert list(schedule.due_tasks(last_runs)) == []
     task.interval.every = 10
     task.interval.save()
-    first_run.add_defaults()
+    add_defaults()
     assert list(schedule.due_tasks(last_runs)) == [task]
     assert schedule.poll_interval_seconds() == 10
 

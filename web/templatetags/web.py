@@ -13,10 +13,10 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
 from web.charts import bar_segments
-from web.filters import NO_LABEL
 
 register = template.Library()
 
+NO_LABEL = "(none)"
 UNKNOWN = format_html('<span class="unknown" title="{}">–</span>', "Unknown")  # noqa: RUF001
 
 

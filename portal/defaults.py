@@ -1,0 +1,14 @@
+"""What every migration ends with. Nothing that an operator has edited is touched."""
+
+from checklists.files import add_shipped_checklists
+from portal import access, schedule
+from problems.models import Thresholds
+from queues.defaults import add_shipped_defaults
+
+
+def add_defaults() -> None:
+    access.set_up_roles()
+    schedule.add_default_tasks()
+    add_shipped_checklists()
+    add_shipped_defaults()
+    Thresholds.get()
