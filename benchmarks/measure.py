@@ -36,6 +36,10 @@ class Report:
         )
 
 
+def spread(times):
+    return " ".join(f"{seconds:.1f}" for seconds in times) + " s"
+
+
 def progress(message):
     print(message, file=sys.stderr, flush=True)
 

@@ -1,12 +1,16 @@
 """Polls a large sample pool into PostgreSQL, and times a steady cycle and the pages."""
 
 import argparse
+import os
 import sys
 import time
 from contextlib import ExitStack
+from statistics import median
 
-from benchmarks.measure import Report, new_portal, page_times, progress, timed
+from benchmarks.measure import Report, new_portal, page_times, progress, spread, timed
 
+ROUNDS = 3
+INSIDE = "from benchmarks.sample_cycle import generator_seconds, poll_at"
 SIZE = """
 print(*(rows.count() for rows in (
     Job.objects.filter(queued=True), Job.objects.filter(queued=False), Slot.objects,
@@ -22,26 +26,29 @@ def main():
     report = Report()
     with ExitStack() as stack:
         portal = new_portal(stack, postgresql=True)
-        progress(f"The database is {portal.environment['DATABASE_URL']}")
         portal.run("sample", "--jobs", parser.parse_args().jobs)
-        seconds, first_mb = timed(portal, "poll")
+        now = int(time.time())
+        seconds, peak_mb = poll_at(portal, now)
         queued, finished, slots, schedds = map(int, portal.python(SIZE).split())
         size = f"{queued:,} queued, {finished:,} finished, {slots:,} slots, {schedds} schedds"
         report.row("First poll, generator included", seconds, unit="s", note=size)
         portal.python(ANALYZE)
-        # The pool has moved on meanwhile, so it takes some cycles to reach a minute's worth.
         cycles = []
-        for _ in range(4):
-            started = time.monotonic()
-            cycles.append(timed(portal, "poll"))
-            progress(f"A cycle took {cycles[-1][0]:.0f} s")
-            time.sleep(max(started + 60 - time.monotonic(), 0))
-        report.row("Steady cycle, generator included", cycles[-1][0], 60, "s")
-        report.row(
-            "Peak memory of a polling process", max(first_mb, *(mb for _, mb in cycles)), 400, "MB"
-        )
+        for at in range(now + 60, now + 60 * (ROUNDS + 1), 60):
+            seconds, megabytes = poll_at(portal, at)
+            generator = float(portal.python(f"{INSIDE}; print(generator_seconds({at}))"))
+            progress(f"A cycle took {seconds:.1f} s, and the generator {generator:.1f} s of CPU")
+            # The least that can be taken off: as if the generator had kept every core busy.
+            cycles.append(seconds - generator / len(os.sched_getaffinity(0)))
+            peak_mb = max(peak_mb, megabytes)
+        report.row("Steady cycle, without the generator", median(cycles), 60, "s", spread(cycles))
+        report.row("Peak memory of a polling process", peak_mb, 400, "MB")
         page_times(portal, report, "sample")
     return report.missed
+
+
+def poll_at(portal, now):
+    return timed(portal, "shell", "--verbosity=0", "--command", f"{INSIDE}; poll_at({now})")
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import time
 from contextlib import ExitStack
 
 from benchmarks.load_jobs import load_jobs
-from benchmarks.measure import Report, new_portal, page_times, progress, timed
+from benchmarks.measure import Report, new_portal, page_times, progress, spread, timed
 from tests.harness.condor import AP1, CondorPool
 
 ROUNDS = 3
@@ -54,10 +54,6 @@ def one_round(condor, portal, number):
 def report_polls(report, rounds):
     condor_q, first, steady, megabytes = zip(*rounds, strict=True)
     unit = statistics.median(condor_q)
-
-    def spread(times):
-        return " ".join(f"{seconds:.1f}" for seconds in times) + " s"
-
     report.row("L: condor_q -all -long", unit, unit="s", note=spread(condor_q))
     report.row("First poll", statistics.median(first) / unit, 0.75, "L", spread(first))
     report.row(

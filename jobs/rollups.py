@@ -39,11 +39,11 @@ def _tally(which: Q) -> None:
     }
     usage = _usage()
     jobs = Job.objects.filter(which)
-    # Most of a queue is idle, and has used nothing.
-    rows = [dict.fromkeys(usage) | row for row in _grouped(jobs.filter(status="idle"), counts)]
-    rows += [
-        dict.fromkeys(usage) | row for row in _grouped(jobs.exclude(status="idle"), counts | usage)
-    ]
+    waiting = Q(status__in=("idle", "held"))  # most of a queue, and it uses nothing
+    groups = _grouped(jobs.filter(waiting), counts) + _grouped(
+        jobs.exclude(waiting), counts | usage
+    )
+    rows = [dict.fromkeys(usage) | group for group in groups]
     with transaction.atomic():
         Tally.objects.filter(which).delete()
         insert(Tally, rows)

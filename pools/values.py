@@ -47,10 +47,16 @@ def moment(unix_time: int | None) -> datetime | None:
 
 def first_label(values: Values, names: Iterable[str]) -> str | None:
     for name in names:
-        value = values.get(name)
-        if value is not None and not is_placeholder(label := str(value)):
-            return label.strip()[:LABEL_LENGTH]
+        if name in values and (label := _label(values[name])):
+            return label
     return None
+
+
+@lru_cache(maxsize=4096, typed=True)
+def _label(value: Value) -> str | None:
+    return (
+        None if value is None or is_placeholder(str(value)) else str(value).strip()[:LABEL_LENGTH]
+    )
 
 
 def host(slot_name: Value) -> str | None:

@@ -1,6 +1,8 @@
 """Faults under job churn. With FAULT_ROUNDS set, each is repeated, and healed before the next."""
 
 import os
+import re
+import shlex
 import signal
 import subprocess
 import sys
@@ -9,14 +11,15 @@ import time
 import urllib.error
 from collections import Counter
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import pytest
 import redis
 import yaml
 
 from tests.harness.condor import AP1, AP2, NEVER_MATCHES, CondorPool
+from tests.harness.pilots import ACCEPTS_TOKENS, set_up_family
 from tests.harness.processes import ROOT, descendants, wait_for
-from tests.throttling.test_real_pool import ACCEPTS_TOKENS, set_up
 
 pytestmark = [pytest.mark.condor, pytest.mark.services]
 
@@ -25,6 +28,7 @@ ROUNDS = int(os.environ.get("FAULT_ROUNDS", "1"))
 INTERVAL = 3
 FAMILY_LIMIT = 4
 SERVICES = yaml.safe_load((ROOT / "docker/compose.yaml").read_text())["services"]
+CHECKED = ("web", "worker", "beat")
 QUICK_TO_RESTART = "MASTER_BACKOFF_CONSTANT = 1\nMASTER_BACKOFF_CEILING = 2\n"
 WAIT_FOR_A_POLL = f"""
 import time
@@ -64,6 +68,14 @@ class Compose:
         )
         self.processes.append(process)
         return process
+
+    def is_healthy(self, service):
+        kind, *command = SERVICES[service]["healthcheck"]["test"]
+        line = command[0].replace("$$", "$") if kind == "CMD-SHELL" else shlex.join(command)
+        line = re.sub(r"//[\w.]+:8000/", f"//127.0.0.1:{self.environment['PORTAL_PORT']}/", line)
+        path = {"PATH": f"{Path(sys.executable).parent}:{os.defpath}"}
+        options = {"env": self.environment | path, "cwd": self.directory, "capture_output": True}
+        return subprocess.run(["sh", "-c", line], check=False, **options).returncode == 0
 
 
 def kill(process):
@@ -135,7 +147,7 @@ def assert_recovers(portal, condor):
 def prepare(portal, condor):
     condor.submit(NEVER_MATCHES, schedd=AP2)
     portal.poll_every(INTERVAL)
-    set_up(portal, condor, FAMILY_LIMIT)
+    set_up_family(portal, condor, FAMILY_LIMIT)
     portal.python("User.objects.create_superuser('admin')")
     portal.token = portal.run("create_token", "admin").strip()
 
@@ -177,9 +189,11 @@ def test_celery_survives_each_fault(production, condor):
     with Compose(production) as compose:
         assert compose.start("migrate").wait() == 0
         prepare(production, condor)
+        assert not any(map(compose.is_healthy, CHECKED))
         workers = [compose.start("worker"), compose.start("worker")]
         always_up = [compose.start(service) for service in ("web", "beat", "beat")]
         assert_recovers(production, condor)
+        assert all(map(compose.is_healthy, CHECKED))
         for together in [[fault] for fault in faults] * ROUNDS if LONG else [faults]:
             with churn(condor):
                 for fault in together:

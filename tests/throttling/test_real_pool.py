@@ -10,19 +10,13 @@ from django.db.models import F
 from pools.models import Pool
 from portal import cycle, first_run
 from queues.models import Queue, SubmitTemplate, Worker
-from tests.harness.condor import AP1, NEVER_MATCHES, CondorPool
+from tests.harness.condor import AP1, CondorPool
+from tests.harness.pilots import ACCEPTS_TOKENS, WAITS, set_up_family
 from tests.harness.processes import wait_for
 from tests.throttling.conftest import rule, serve
 from tests.throttling.test_policies import admin_form
 
 pytestmark = pytest.mark.condor
-
-ACCEPTS_TOKENS = """
-SEC_DEFAULT_AUTHENTICATION_METHODS = IDTOKENS, FS
-SUBMIT_REQUIREMENT_NAMES = Open
-SUBMIT_REQUIREMENT_Open = PilotRefused =!= true
-"""
-WAITS = f"executable = local-pilot.sh\n{NEVER_MATCHES}\n+PilotRefused = {{pilotArgs}} =?= 1"
 
 
 @pytest.fixture(scope="module")
@@ -125,21 +119,6 @@ def test_a_rule_edited_in_the_admin_changes_the_next_cycle_and_held_workers_go(
     assert Worker.objects.filter(state="missed").count() == 5
 
 
-def set_up(portal, condor, family_limit):
-    portal.environment["PORTAL_PILOT_DIR"] = str(condor.work)
-    portal.run("poll", "--collector", condor.collector)
-    portal.python(f"""
-Pool.objects.update(token={condor.token()!r})
-usual = dict(pool=Pool.objects.get(), mode="active", schedd={AP1!r}, demand="keep-waiting")
-usual["pilot_args"] = "0"
-usual["template"] = SubmitTemplate.objects.create(name="t", text={WAITS!r})
-policy = Policy.objects.create(name="p")
-policy.rules.create(counts="both", level="workers", limit={family_limit})
-for name in "f/a", "f/b":
-    policy.assignments.create(queue=Queue.objects.create(name=name, max_workers=50, **usual))
-""")
-
-
 RUN_CYCLE = "shell", "--verbosity=0", "--command"
 AT_ONCE = """
 import threading
@@ -153,7 +132,7 @@ threads = [threading.Thread(target=cycle.run) for _ in range(3)]
 @pytest.mark.parametrize("kind", ["portal", "production"])
 def test_a_family_limit_holds_across_two_queues_and_concurrent_cycles(condor, request, kind):
     portal = request.getfixturevalue(kind)
-    set_up(portal, condor, family_limit=12)
+    set_up_family(portal, condor, family_limit=12)
     processes = [portal.start(*RUN_CYCLE, AT_ONCE) for _ in range(2)]
     assert [process.wait() for process in processes] == [0, 0]
     assert len(set(worker_tags(condor))) == len(worker_tags(condor)) == 12
@@ -173,7 +152,7 @@ AGE = "Worker.objects.update(created_at=models.F('created_at') - timezone.timede
 
 
 def test_a_kill_between_recording_and_confirming_leaves_exactly_the_intended_jobs(condor, portal):
-    set_up(portal, condor, family_limit=6)
+    set_up_family(portal, condor, family_limit=6)
     assert portal.start(*RUN_CYCLE, DIES).wait() == -signal.SIGKILL
     count = "print(*(Worker.objects.filter(state=s).count() for s in ('pending', 'submitted')))"
     assert (portal.python(count), len(worker_tags(condor))) == ("4 2\n", 3)
