@@ -101,6 +101,7 @@ def _urls(portal, pool):
         "/api/v1/queues/",
         "/coverage/",
         "/coverage/?submitted_within_hours=24",
+        "/coverage/?submitted_within_hours=3",
         "/coverage/?jobs=all",
         "/coverage/map/",
         "/coverage/map/?by=workflow",
@@ -114,7 +115,9 @@ def _urls(portal, pool):
 
 def new_portal(stack, postgresql):
     directory = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-    database = {"DATABASE_URL": stack.enter_context(PostgreSQL()).url} if postgresql else {}
-    portal = Portal(directory, **database)
+    portal = Portal(directory)
+    if postgresql:
+        server = stack.enter_context(PostgreSQL("shared_buffers=1GB"))  # as in the compose file
+        portal.environment["DATABASE_URL"] = server.url
     portal.run("migrate")
     return portal

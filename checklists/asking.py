@@ -4,13 +4,12 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 from typing import Any
 
-import orjson
-
 from checklists.coverage import Coverage, Jobs, add_up
 from checklists.measuring import Selection, group_of
 from checklists.models import Checklist, Entry
 from checklists.plan import value_key
 from checklists.serializers import CoverageSerializer
+from pools.answers import parse
 from pools.collector import LEFT_THE_COLLECTOR
 from pools.condor import operations
 from pools.condor.plan import Survey
@@ -102,5 +101,5 @@ def _ask_schedd(
         survey = replace(survey, expressions=survey.expressions | {value_key(by): by})
     with open_pool(pool) as reader:
         counts = reader.call(operations.count_answers, schedd.location, survey, pool.is_dump)
-    found = [Jobs(orjson.loads(answers), count) for answers, count in counts.items()]
+    found = [Jobs(parse(answers), count) for answers, count in counts.items()]
     return [jobs for jobs in found if jobs.answers["recent"] is True]

@@ -1,12 +1,12 @@
 """Adds up verdicts, and says what they amount to. Nothing here touches the database."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
 from checklists.models import Entry
-from pools.condor.judging import NOT_APPLICABLE, VERDICTS
+from pools.condor.judging import NOT_APPLICABLE, VERDICTS, Judgement
 
 TOP_VALUES = 5
 
@@ -46,23 +46,23 @@ class Coverage:
     has_stale_schedd: bool = False
     first_seen_at: datetime | None = None
 
-    def add(self, answer: Any, jobs: Jobs) -> None:
+    def add(self, answer: Judgement | None, jobs: int, finished: bool, stale: bool) -> None:
         if answer is None:
-            if jobs.finished:
-                self.unmeasured_jobs += jobs.count
-            elif not jobs.stale:
-                self.waiting_jobs += jobs.count
+            if finished:
+                self.unmeasured_jobs += jobs
+            elif not stale:
+                self.waiting_jobs += jobs
             return
         verdict, name, value = answer
         if verdict == NOT_APPLICABLE:
             return
-        self.verdicts[verdict] += jobs.count
-        if jobs.stale:
-            self.stale_jobs += jobs.count
+        self.verdicts[verdict] += jobs
+        if stale:
+            self.stale_jobs += jobs
         if verdict in ("valid", "invalid"):
-            self.names[name] += jobs.count
+            self.names[name] += jobs
         if value:
-            self.values[value, verdict] += jobs.count
+            self.values[value, verdict] += jobs
 
     @property
     def applicable(self) -> int:
@@ -164,14 +164,19 @@ class Coverage:
 
 
 def add_up(
-    entries: list[Entry], population: list[Jobs], group: str | None = None
+    entries: list[Entry], population: list[Jobs], group: str | None = None, stale: bool = False
 ) -> list[Coverage]:
-    rows = []
-    for entry in entries:
-        rows.append(row := Coverage(entry, group))
-        key = entry.measure.key
-        for jobs in population:
-            row.add(jobs.answers.get(key), jobs)
+    rows = [Coverage(entry, group, has_stale_schedd=stale) for entry in entries]
+    kinds = defaultdict(list)
+    for jobs in population:
+        kinds[jobs.finished, jobs.stale].append((jobs.answers, jobs.count))
+    for kind, sets in kinds.items():
+        for row in rows:
+            key, totals = row.entry.key, defaultdict[Judgement | None, int](int)
+            for answers, count in sets:
+                totals[answers.get(key)] += count
+            for answer, count in totals.items():
+                row.add(answer, count, *kind)
     return rows
 
 

@@ -45,7 +45,7 @@ class CoveredJobFilters(JobFilters):
         wanted = failing if verdict == FAILING else [verdict] if verdict else VERDICTS
         condition = measuring.Selection(self.clock, jobs, hours).condition
         stored = figures.tallies(self.clock).filter(condition).values_list("answers", flat=True)
-        key = self.entry.measure.key
+        key = self.entry.key
         ids = [
             pk
             for pk, results in answers.results(stored.distinct()).items()

@@ -1,7 +1,7 @@
 """Coverage of the stored jobs, from their tallies."""
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
@@ -11,10 +11,11 @@ from checklists.coverage import Coverage, Jobs, add_up
 from checklists.models import Checklist, Entry
 from checklists.plan import opening_key, value_key
 from jobs import figures
-from jobs.models import Job
+from jobs.models import Job, hour_of
 from pools import answers
 from pools.models import Answers, Pool
 from pools.validators import split_names
+from pools.values import moment
 
 COLUMNS = ("schedd", *figures.LABELS)
 NICKNAMES = {"agent": "WMAgent_AgentName", "tool": "CMS_SubmissionTool"}
@@ -82,7 +83,7 @@ def measure(entries: list[Entry], selection: Selection, by: str | None = None) -
     if selection.pool.stale and not selection.pool.schedds.exists():
         stale = {""}  # not even the schedds are known
     if by is None:
-        return sorted(_rows(entries, found, None, bool(stale)), key=lambda row: row.rank)
+        return sorted(add_up(entries, found, None, bool(stale)), key=lambda row: row.rank)
 
     groups: dict[str | None, list[Jobs]] = defaultdict(list)
     if by == "schedd":
@@ -92,7 +93,7 @@ def measure(entries: list[Entry], selection: Selection, by: str | None = None) -
     return [
         row
         for group, own in sorted(groups.items(), key=lambda item: item[0] or "")
-        for row in _rows(
+        for row in add_up(
             entries, own, group, group in stale if by == "schedd" else any(j.stale for j in own)
         )
     ]
@@ -102,17 +103,14 @@ def population(selection: Selection, by: str | None = None) -> list[Jobs]:
     pool = selection.pool
     schedds = {schedd.pk: schedd for schedd in pool.schedds.all()}
     stale = {pk for pk, schedd in schedds.items() if schedd.stale}
-    rows: Any = figures.tallies(pool)
-    total: Any = Sum("jobs")
-    if hours := selection.submitted_within_hours:
-        since = pool.now - timedelta(hours=hours)
-        rows, total = Job.objects.filter(schedd__in=schedds, submitted_at__gte=since), Count("*")
     column = by if by in COLUMNS else "schedd"
-    counts = list(
-        rows.filter(selection.condition)
+    counts = [
+        row
+        for rows, total in _counted_by(selection)
+        for row in rows.filter(selection.condition)
         .values_list("answers", "schedd", "queued", column)
         .annotate(total=total)
-    )
+    ]
     results = answers.results(row[0] for row in counts)
 
     merged: dict[tuple[int, str | None, bool, bool], int] = defaultdict(int)
@@ -124,15 +122,24 @@ def population(selection: Selection, by: str | None = None) -> list[Jobs]:
     return [Jobs(results[pk], count, *rest) for (pk, *rest), count in merged.items()]  # type: ignore[arg-type]
 
 
+def _counted_by(selection: Selection) -> list[tuple[Any, Any]]:
+    """Tallies as far as they tell: they know the clock hour in which a queued job was submitted."""
+    pool, tallies = selection.pool, figures.tallies(selection.pool)
+    if not selection.submitted_within_hours:
+        return [(tallies, Sum("jobs"))]
+    since = pool.now - timedelta(hours=selection.submitted_within_hours)
+    next_hour = moment((hour_of(since) + 1) * 3600)
+    jobs = Job.objects.filter(schedd__in=list(pool.schedds.all()), submitted_at__gte=since)
+    return [
+        (tallies.filter(queued=True, submitted_hour__gt=hour_of(since)), Sum("jobs")),
+        (jobs.filter(queued=True, submitted_at__lt=next_hour), Count("*")),
+        (jobs.none() if selection.which == "queued" else jobs.filter(queued=False), Count("*")),
+    ]
+
+
 def group_of(results: dict[str, Any], attribute: str) -> str | None:
     value = results.get(value_key(attribute))
     return None if value in (None, "") else str(value)
-
-
-def _rows(
-    entries: list[Entry], found: list[Jobs], group: str | None, stale: bool
-) -> list[Coverage]:
-    return [replace(row, has_stale_schedd=stale) for row in add_up(entries, found, group)]
 
 
 def combined(entries: list[Entry], cells: list[Coverage]) -> list[Coverage]:

@@ -129,6 +129,10 @@ class Entry(models.Model):
         return [value.strip() for value in values if value.strip()]
 
     @cached_property
+    def key(self) -> str:
+        return self.measure.key
+
+    @cached_property
     def measure(self) -> Check:
         allowed = tuple(sorted(value.lower() for value in self.allowed))
         return Check(

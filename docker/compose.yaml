@@ -48,6 +48,7 @@ services:
   postgresql:
     image: postgres:17
     restart: unless-stopped
+    command: [postgres, -c, shared_buffers=1GB] # a poll goes over a schedd's jobs several times
     shm_size: 1gb
     environment:
       POSTGRES_USER: portal

@@ -1,7 +1,7 @@
 """Finds the jobs that have come, changed status or gone since the last poll.
 
 The schedd names the jobs that may have moved, and counts the rest. If we hold other numbers of
-those, something has happened that left no time behind, and it is asked to name them all.
+those, something has happened that left no time behind, and it is asked to name them after all.
 """
 
 from collections import Counter
@@ -14,9 +14,11 @@ from jobs.models import Jobs
 from pools.condor import operations
 from pools.condor.batches import in_batches
 from pools.condor.child import Reader
-from pools.condor.listing import HELD, IDLE, STATUSES, Listing, stamp_status
+from pools.condor.listing import HELD, IDLE, STATUSES, Settled, stamp_status
 from pools.condor.plan import Index, JobKey
 from pools.condor.sources import Location
+
+WORTH_COUNTING = 3_000  # fewer jobs of one status are named, which spares a second round
 
 Stored = dict[JobKey, tuple[int, int]]  # each job's id and stamp
 
@@ -26,30 +28,40 @@ class Changes(NamedTuple):
     departed: dict[JobKey, int]  # with their ids
 
 
-def find_changes(reader: Reader, schedd: Location, queue: Jobs, settled_before: int) -> Changes:
-    """With `settled_before` 0, every id is compared."""
-    wait_for_listing = reader.begin(operations.listing, schedd, settled_before)
+def find_changes(reader: Reader, schedd: Location, queue: Jobs, since: int) -> Changes:
+    """`since` is a time before the last listing. With 0, every id is compared."""
     queue = queue.with_job_status()
-    is_settled = Q(
-        job_status__in=(IDLE, HELD), stamp__range=(STATUSES, settled_before * STATUSES - 1)
-    )
-    stored, settled = _stored(queue.exclude(is_settled)), queue.filter(is_settled)
-    counts = Counter(dict(settled.values_list("job_status").annotate(jobs=Count("*"))))  # type: ignore[misc]
-    listing: Listing = wait_for_listing()
+    by_status = queue.filter(_among(Settled(frozenset({IDLE, HELD}), since))).values_list(
+        "job_status"
+    )  # type: ignore[misc]
+    counts = {status: n for status, n in by_status.annotate(n=Count("*")) if n >= WORTH_COUNTING}
+    while True:
+        settled = Settled(frozenset(counts), since)
+        wait_for_listing = reader.begin(operations.listing, schedd, settled)
+        stored = _stored(queue.exclude(_among(settled)))
+        listing = wait_for_listing()
+        if not counts:
+            return _compare(listing.named, stored)
+        moved = _stored_among(queue.filter(_among(settled)), listing.named.keys() - stored.keys())
+        expected = Counter(counts) - Counter(stamp_status(stamp) for _, stamp in moved.values())
+        if expected == listing.counted:
+            return _compare(listing.named, stored | moved)
+        counts = {s: n for s, n in counts.items() if expected[s] == listing.counted[s]}
 
-    if counts:
-        moved = _stored_among(settled, listing.named.keys() - stored.keys())
-        counts -= Counter(stamp_status(stamp) for _, stamp in moved.values())
-        stored |= moved
-    if counts != listing.settled:
-        return find_changes(reader, schedd, queue, 0)
+
+def _among(settled: Settled) -> Q:
+    stamps = STATUSES, settled.before * STATUSES - 1
+    return Q(job_status__in=settled.statuses, stamp__range=stamps)
+
+
+def _compare(listed: Index, stored: Stored) -> Changes:
     return Changes(
         {
             key: stamp
-            for key, stamp in listing.named.items()
+            for key, stamp in listed.items()
             if key not in stored or stored[key][1] != stamp
         },
-        {key: stored[key][0] for key in stored.keys() - listing.named.keys()},
+        {key: stored[key][0] for key in stored.keys() - listed.keys()},
     )
 
 

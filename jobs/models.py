@@ -3,6 +3,7 @@ from datetime import datetime
 from typing import Self
 
 from django.db import models
+from django.db.models.expressions import RawSQL
 from django.urls import reverse
 
 from jobs import holds
@@ -25,6 +26,7 @@ class JobGroup(models.Model):
     schedd = models.ForeignKey(Schedd, models.CASCADE, db_index=False)
     queued = models.BooleanField()
     ended_hour = models.IntegerField(null=True)  # since 1970; a job can end and stay in the queue
+    submitted_hour = models.IntegerField(null=True)  # only while it is queued
     status = models.CharField(max_length=16, choices=Status)
     succeeded = models.BooleanField(null=True)
     nice = models.BooleanField(default=False)
@@ -55,12 +57,17 @@ class Jobs(models.QuerySet["Job"]):
 
     def among(self, keys: Collection[JobKey]) -> Self:
         """Those with the cluster and proc of one of a few thousand keys."""
-        # Asked apart from the other conditions, the unique index alone answers this.
-        found = Job.objects.alias(number=models.F("cluster") * 2**31 + models.F("proc")).filter(
-            cluster__in={cluster for cluster, _, _ in keys},
-            number__in=[cluster * 2**31 + proc for cluster, proc, _ in keys],
-        )
-        return self.filter(pk__in=found.values("pk"))
+        if not keys:
+            return self.none()
+        pairs = ", ".join(f"({cluster:d}, {proc:d})" for cluster, proc, _ in keys)
+        join = "jobs_job ON cluster = column1 AND proc = column2"
+        ids = f"SELECT id FROM (VALUES {pairs}) AS wanted JOIN {join}"  # noqa: S608
+        return self.filter(pk__in=RawSQL(ids, []))  # noqa: S611
+
+
+def _index_of_known(column: str, *more: str) -> models.Index:
+    known = models.Q(**{f"{column}__isnull": False})
+    return models.Index(fields=[column, *more], name=f"job_by_{column}", condition=known)
 
 
 class Job(JobGroup):
@@ -130,27 +137,12 @@ class Job(JobGroup):
                 condition=models.Q(queued=True),
             ),
             models.Index(fields=["submitted_at", "id"], name="job_by_submission"),
-            *(
-                models.Index(fields=[name], name=f"job_by_{name}")
-                for name in ("status", "owner", "workflow", "cores", "memory_mb")
-            ),
-            *(
-                models.Index(
-                    fields=[name],
-                    name=f"job_by_{name}",
-                    condition=models.Q(**{f"{name}__isnull": False}),
-                )
-                for name in (
-                    "site",
-                    "node",
-                    "primary_dataset",
-                    "worker_tag",
-                    "hold_pattern",
-                    "ended_at",
-                    "run_seconds",
-                    "cpu_efficiency",
-                )
-            ),
+            # Lists break ties by id, which matters where millions of jobs have a few values.
+            *(_index_of_known(name, "id") for name in ("owner", "workflow", "site")),
+            *(_index_of_known(name, "id") for name in ("cores", "memory_mb")),
+            models.Index(fields=["status", "id"], name="job_by_status"),
+            *map(_index_of_known, ("node", "primary_dataset", "worker_tag", "hold_pattern")),
+            *map(_index_of_known, ("started_at", "ended_at", "run_seconds", "cpu_efficiency")),
         )
 
     def __str__(self) -> str:

@@ -33,7 +33,7 @@ def jobs_to_read(
 
     def in_turn(jobs: Jobs, period: int) -> Index:
         overdue = Q(read_time__lt=int(now.timestamp()) + interval - period - GRACE_SECONDS)
-        counts = jobs.aggregate(all=Count("*"), overdue=Count("pk", filter=overdue))
+        counts = jobs.aggregate(all=Count("*"), overdue=Count("read_time", filter=overdue))
         share = max(math.ceil(counts["all"] * interval / period), counts["overdue"], ALWAYS_READ)
         rows = jobs.order_by("read_time").values_list("cluster", "proc", "global_id", "stamp")
         oldest = ((row[:3], row[3]) for row in rows[:share])

@@ -54,6 +54,8 @@ class Store:
             row["schedd_id"], row["answers_id"] = self.schedd.pk, answer_ids[answers]
             row["stamp"] = stamp(ad.get("jobstatus"), ad.get("enteredcurrentstatus"))
             row["read_time"], row["queued"], row["ended_hour"] = read_time, not finished, None
+            submitted = None if finished else row["submitted_at"]
+            row["submitted_hour"] = submitted and hour_of(submitted)
             if finished or row["status"] in ENDED:
                 row["ended_hour"] = hour_of(min(row["ended_at"] or self.now, self.now))
             rows.append(row)

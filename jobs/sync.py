@@ -68,16 +68,16 @@ class _Sync:
 
     def run(self, full: bool) -> None:
         last_read = self.state.queue_read_at
-        settled_before = int(last_read.timestamp()) - CLOCK_SKEW_SECONDS if last_read else 0
+        since = int(last_read.timestamp()) - CLOCK_SKEW_SECONDS if last_read else 0
         if full or self.state.survey_digest != self.survey.digest:
-            settled_before = 0
+            since = 0
             with transaction.atomic():
                 self.queue.update(stamp=-1)
                 self.state.survey_digest = self.survey.digest
                 self.state.save()
         # A schedd writes a job's history before it drops the job. So read the queue first, and
         # whatever has left it is in the history.
-        departed = self.read_queue(settled_before)
+        departed = self.read_queue(since)
         self.state.limits = self.reader.call(operations.limits, self.location)
         try:
             self.read_history()
@@ -89,9 +89,9 @@ class _Sync:
         self.close_departed(departed)
         self.state.save()
 
-    def read_queue(self, settled_before: int) -> list[int]:
+    def read_queue(self, since: int) -> list[int]:
         """Returns the stored jobs that are no longer in it."""
-        changed, departed = find_changes(self.reader, self.location, self.queue, settled_before)
+        changed, departed = find_changes(self.reader, self.location, self.queue, since)
         wait_for_count = self.reader.begin(operations.unmaterialized_jobs, self.location)
         due = jobs_to_read(self.queue, changed, departed, self.now, self.pool.poll_interval_seconds)
         self.state.unmaterialized_jobs = wait_for_count()
@@ -105,7 +105,7 @@ class _Sync:
             if len(due.changed) > JOBS_FOR_TWO_READERS and self.pool.kind == Pool.Kind.LIVE:
                 helper = stack.enter_context(open_pool(self.pool))
             given = self.read_queued(due, self.state.learned_attributes, helper)
-        if settled_before and not given.issuperset(due.in_turn):
+        if since and not given.issuperset(due.in_turn):
             return self.read_queue(0)  # the counts hid a job's leaving
         return list(departed.values())
 
@@ -160,9 +160,10 @@ class _Sync:
             return keys
         since = int(self.history_was_read_at.timestamp()) if self.history_was_read_at else 0
         lately = Job.objects.filter(schedd=self.schedd, queued=False, read_time__gte=since)
-        stored = set(
-            lately.exclude(status=Status.VANISHED).values_list("cluster", "proc", "global_id")
-        )
+        lately = lately.exclude(status=Status.VANISHED)
+        stored = set[JobKey]()
+        for batch in in_batches(keys):
+            stored.update(lately.among(batch).values_list("cluster", "proc", "global_id"))
         return [key for key in keys if key not in stored]
 
     def finished_jobs(self, keys: Sequence[JobKey], until: JobKey | None) -> Iterator[JobBatch]:

@@ -80,18 +80,15 @@ def _store_slots(pool: Pool, slots: list[Row]) -> None:
 
 def _replace(model: type[Slot] | type[Machine], pool: Pool, rows: list[Row]) -> None:
     """A row's id is a hash of its content, so only rows that changed are written."""
-    gone = set(model.objects.filter(pool=pool).values_list("pk", flat=True))
-    seen: set[int] = set()
-    new = []
+    stored = set(model.objects.filter(pool=pool).values_list("pk", flat=True))
+    by_id: dict[int, Row] = {}
     for row in rows:
         pk = hash_id(f"{pool.pk}{tuple(row.values())}")
-        while pk in seen:
+        while pk in by_id:
             pk += 1
-        seen.add(pk)
-        if pk not in gone:
-            row |= {"id": pk, "pool_id": pool.pk}
-            new.append(row)
-    for ids in in_batches(gone - seen):
+        by_id[pk] = row
+    for ids in in_batches(pk for pk in stored if pk not in by_id):
         model.objects.filter(pk__in=ids).delete()
+    new = (row | {"id": pk, "pool_id": pool.pk} for pk, row in by_id.items() if pk not in stored)
     for batch in in_batches(new):
         upsert(model, batch, key=["id"])

@@ -1,6 +1,8 @@
 from typing import Any
 
 from django.apps import AppConfig, apps
+from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.backends.signals import connection_created
 from django.db.models.signals import post_migrate
 
 
@@ -12,6 +14,14 @@ class PortalConfig(AppConfig):
         # The last app's signal comes when every app has had its permissions made.
         last = [app for app in apps.get_app_configs() if app.models_module][-1]
         post_migrate.connect(_add_defaults, sender=last)
+        connection_created.connect(_switch_off_jit)
+
+
+def _switch_off_jit(connection: BaseDatabaseWrapper, **kwargs: Any) -> None:
+    """On a large table, PostgreSQL takes longer to compile our queries than to run them."""
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute("SET jit = off")
 
 
 def _add_defaults(**kwargs: Any) -> None:

@@ -47,8 +47,8 @@ class FakeSchedd:
     def queue_length(self):
         return len(self.queue_index())
 
-    def listing(self, settled_before):
-        listing = Listing.of(self.queue_index(), settled_before)
+    def listing(self, settled):
+        listing = Listing.of(self.queue_index(), settled)
         self.listed += listing.named
         return listing
 

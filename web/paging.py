@@ -1,7 +1,8 @@
 from typing import Any
 
 from django.core.paginator import Page, Paginator
-from django.db.models import QuerySet
+from django.db.models import OrderBy, QuerySet
+from django.db.models.lookups import IsNull
 from rest_framework.exceptions import ValidationError
 from rest_framework.fields import IntegerField
 from rest_framework.pagination import PageNumberPagination
@@ -19,10 +20,26 @@ class Pages(Paginator):  # type: ignore[type-arg]
 
     def _get_page(self, rows: Any, number: int, paginator: "Pages") -> "Page[Any]":
         if isinstance(rows, QuerySet):
-            ids = list(rows.values_list("pk", flat=True))
+            start = (number - 1) * self.per_page
+            ids = _ids(self.object_list, start, min(start + self.per_page, self.count))
             found = self.object_list.order_by().in_bulk(ids)  # type: ignore[attr-defined]
             rows = [found[pk] for pk in ids if pk in found]
         return Page(rows, number, paginator)
+
+
+def _ids(rows: Any, start: int, stop: int) -> list[int]:
+    """An index cannot have unknown values last in both directions, so they are asked for apart."""
+    ids = rows.values_list("pk", flat=True)
+    first, *ties = rows.query.order_by or [None]
+    if not (isinstance(first, OrderBy) and first.nulls_last):
+        return list(ids[start:stop])
+    known = ids.filter(IsNull(first.expression, False))
+    known = known.order_by(OrderBy(first.expression, first.descending), *ties)
+    found = list(known[start:stop])
+    if wanted := stop - start - len(found):
+        skipped = 0 if found else start - known.count()
+        found += ids.filter(IsNull(first.expression, True)).order_by(*ties)[skipped:][:wanted]
+    return found
 
 
 class ApiPaging(PageNumberPagination):

@@ -1,4 +1,5 @@
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 from urllib.parse import urlencode
 
@@ -47,11 +48,16 @@ def heat_cells(context: Context, entry: Entry, cells: list[tuple[Coverage, str]]
             return format_html(
                 '<td><span class="unknown" title="{}">{}</span></td>', row.verdict, row.state
             )
-        query = {by: label(row.group)} if by in COLUMNS else {"by": by, "group": label(row.group)}
-        query |= {"verdict": "failing"} if row.standing == "missing" else {}
+        query = _query(by, label(row.group), failing=row.standing == "missing")
         return format_html(
             '<td class="{}"><a href="{}&amp;{}" title="{}">{}</a></td>',
-            *(colour, jobs, urlencode(query), row.verdict, percent(row.fraction)),
+            *(colour, jobs, query, row.verdict, percent(row.fraction)),
         )
 
     return format_html_join("", "{}", ([cell(*each)] for each in cells))
+
+
+@lru_cache(maxsize=256)
+def _query(by: str, group: str, failing: bool) -> str:
+    query = {by: group} if by in COLUMNS else {"by": by, "group": group}
+    return urlencode(query | ({"verdict": "failing"} if failing else {}))

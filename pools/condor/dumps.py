@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import classad2
 
 from pools.condor.dump_import import Record, records
-from pools.condor.listing import Listing
+from pools.condor.listing import Listing, Settled
 from pools.condor.plan import Index, JobKey
 from pools.condor.sources import DumpedPool, Location
 
@@ -44,8 +44,8 @@ class DumpedSchedd:
     def queue_length(self) -> int:
         return len(self.queue_index())
 
-    def listing(self, settled_before: int) -> Listing:
-        return Listing.of(self.queue_index(), settled_before)
+    def listing(self, settled: Settled) -> Listing:
+        return Listing.of(self.queue_index(), settled)
 
     def queue_index(self) -> Index:
         return {key: job.stamp for key, job in self.queue.items() if key not in self.history}

@@ -10,28 +10,40 @@ ON_A_SLOT = (2, 6, 7)
 STATUSES = 16
 
 
+class Settled(NamedTuple):
+    """The jobs that entered one of `statuses` before a time. By default, none."""
+
+    statuses: frozenset[int] = frozenset()
+    before: int = 0
+
+    def includes(self, stamp: int) -> bool:
+        return stamp_status(stamp) in self.statuses and 0 < stamp_time(stamp) < self.before
+
+    @property
+    def constraint(self) -> str:
+        """A late-materialised job is born with its cluster's time, so it is never among them."""
+        statuses = " || ".join(f"JobStatus == {status}" for status in sorted(self.statuses))
+        if not statuses:
+            return "false"
+        return (
+            f"(EnteredCurrentStatus < {self.before} && ({statuses}) && EnteredCurrentStatus > 0"
+            " && JobMaterializeDigestFile =?= undefined)"
+        )
+
+
 class Listing(NamedTuple):
     named: Index
-    settled: Counter[int]  # the jobs that are not named, by JobStatus
+    counted: Counter[int]  # the settled jobs, by JobStatus
 
     @classmethod
-    def of(cls, queue: Index, settled_before: int) -> Self:
+    def of(cls, queue: Index, settled: Settled) -> Self:
         listing = cls({}, Counter())
         for key, stamp in queue.items():
-            if stamp_status(stamp) in (IDLE, HELD) and 0 < stamp_time(stamp) < settled_before:
-                listing.settled[stamp_status(stamp)] += 1
+            if settled.includes(stamp):
+                listing.counted[stamp_status(stamp)] += 1
             else:
                 listing.named[key] = stamp
         return listing
-
-
-def settled_constraint(before: int) -> str:
-    """A late-materialised job is born with its cluster's time, so it never counts as settled."""
-    return (
-        f"(EnteredCurrentStatus < {before} && EnteredCurrentStatus > 0"
-        f" && (JobStatus == {IDLE} || JobStatus == {HELD})"
-        " && JobMaterializeDigestFile =?= undefined)"
-    )
 
 
 def stamp(status: object, entered: object) -> int:

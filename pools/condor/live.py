@@ -10,7 +10,7 @@ import htcondor2
 from pools.condor import constraints
 from pools.condor.ads import INDEX_ATTRIBUTES, Ad, index_entry
 from pools.condor.batches import in_batches
-from pools.condor.listing import HELD, IDLE, Listing, settled_constraint, stamp_time
+from pools.condor.listing import HELD, IDLE, Listing, Settled, stamp_time
 from pools.condor.plan import Index, JobKey
 from pools.condor.sources import CondorError, Location
 
@@ -80,12 +80,12 @@ class LiveSchedd:
         [summary] = self._query("false", [], htcondor2.QueryOpts.SummaryOnly)
         return int(summary["AllusersJobs"])
 
-    def listing(self, settled_before: int) -> Listing:
-        settled = settled_constraint(settled_before)
-        [summary] = self._query(settled, [], htcondor2.QueryOpts.SummaryOnly)
+    def listing(self, settled: Settled) -> Listing:
+        [summary] = self._query(settled.constraint, [], htcondor2.QueryOpts.SummaryOnly)
         index: Index = {}
         for part in constraints.parts(summary["AllusersJobs"] - summary["Jobs"], IDS_PER_QUERY):
-            index |= self._index(self._query(f"{settled} =!= true && {part}", INDEX_ATTRIBUTES))
+            others = f"{settled.constraint} =!= true && {part}"
+            index |= self._index(self._query(others, INDEX_ATTRIBUTES))
         return Listing(index, Counter({IDLE: summary["Idle"], HELD: summary["Held"]}))
 
     def queued(self, jobs: Index, projection: list[str]) -> Iterator[classad2.ClassAd]:

@@ -8,7 +8,7 @@ import classad2
 
 from pools.condor.ads import INDEX_ATTRIBUTES, MAX_TEXT, Ad, safe_ads
 from pools.condor.batches import in_batches
-from pools.condor.listing import Listing
+from pools.condor.listing import Listing, Settled
 from pools.condor.plan import Index, JobKey, Reading, Survey
 from pools.condor.sources import CondorError, Location, Source
 from pools.condor.surveying import Surveyor
@@ -40,8 +40,8 @@ def queue_length(source: Source, schedd: Location) -> int:
     return source.schedd(schedd).queue_length()
 
 
-def listing(source: Source, schedd: Location, settled_before: int) -> Listing:
-    return source.schedd(schedd).listing(settled_before)
+def listing(source: Source, schedd: Location, settled: Settled) -> Listing:
+    return source.schedd(schedd).listing(settled)
 
 
 def unmaterialized_jobs(source: Source, schedd: Location) -> int:
@@ -99,7 +99,7 @@ def finished_jobs(
 def count_answers(source: Source, schedd: Location, survey: Survey, finished: bool) -> Counter[str]:
     """Put a survey to the whole queue, and perhaps the history, without storing anything."""
     jobs = source.schedd(schedd)
-    batches = queued_jobs(source, schedd, [jobs.listing(0).named], survey, ())
+    batches = queued_jobs(source, schedd, [jobs.listing(Settled()).named], survey, ())
     if finished and (history := list(jobs.history_index(None))):
         batches = chain(batches, finished_jobs(source, schedd, history, None, survey, ()))
     return Counter(reading.answers for batch in batches for reading in batch.values())

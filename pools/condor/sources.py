@@ -7,7 +7,7 @@ from typing import Protocol
 
 import classad2
 
-from pools.condor.listing import Listing
+from pools.condor.listing import Listing, Settled
 from pools.condor.plan import Index, JobKey
 
 
@@ -51,8 +51,7 @@ class JobSource(Protocol):
 
     def queue_length(self) -> int: ...
 
-    def listing(self, settled_before: int) -> Listing:
-        """Jobs that have been idle or held since before that time may be counted, not named."""
+    def listing(self, settled: Settled) -> Listing: ...
 
     def queued(self, jobs: Index, projection: list[str]) -> Iterable[classad2.ClassAd]:
         """The ads of those of `jobs` that are still in the queue."""

@@ -69,7 +69,8 @@ class Redis(Service):
 class PostgreSQL(Service):
     stop_signal = signal.SIGINT
 
-    def __init__(self):
+    def __init__(self, *settings):
+        self.settings = [f"--{setting}" for setting in settings]
         found = [*sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")), shutil.which("initdb")]
         if not found[0]:
             raise MissingServiceError("No PostgreSQL: run `sudo apt-get install postgresql`")
@@ -85,7 +86,7 @@ class PostgreSQL(Service):
 
     def command(self):
         address = "-h", "127.0.0.1", "-p", str(self.port), "-k", ""
-        return [self.programs / "postgres", "-D", "data", *address]
+        return [self.programs / "postgres", "-D", "data", *address, *self.settings]
 
     def is_ready(self):
         probe = [self.programs / "pg_isready", "-h", "127.0.0.1", "-p", str(self.port)]

@@ -72,6 +72,7 @@ def test_unknown_sorts_last_and_pages_do_not_overlap(busy, api, sort, first):
         (j["cores"] for j in jobs[:49]), reverse=first > 1
     )
     assert len({job["id"] for job in jobs}) == 64
+    assert api("jobs", sort=sort, page_size=5, page=12)["results"] == jobs[55:60]  # all unknown
 
 
 @pytest.mark.parametrize(

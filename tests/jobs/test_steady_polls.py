@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from jobs import rotation
+from jobs import changes, rotation
 from jobs.models import Job
 from jobs.status import BY_JOB_STATUS
 from pools.models import Pool
@@ -19,6 +19,7 @@ LONG_AGO = int(time.time()) - 3_600
 def settled(fake, monkeypatch):
     """Twenty jobs that have long been idle, of which a poll reads the first in its turn."""
     monkeypatch.setattr(rotation, "ALWAYS_READ", 0)
+    monkeypatch.setattr(changes, "WORTH_COUNTING", 1)
     jobs = [fake.a.submit(Project='"p"', EnteredCurrentStatus=LONG_AGO) for _ in range(20)]
     fake.poll()
     fake.a.read.clear()
@@ -36,7 +37,17 @@ def test_only_what_changed_is_listed_and_read(fake, settled):
     fake.a.queue[settled[9]] |= {"JobStatus": 5, "EnteredCurrentStatus": int(time.time())}
     fake.poll()
     assert [cluster for cluster, _, _ in fake.a.listed] == [10]
-    assert [cluster for cluster, _, _ in fake.a.read] == [1, 10]
+    assert [cluster for cluster, _, _ in fake.a.read] == [10, 1]
+    assert_agrees(fake.a)
+
+
+def test_a_miscount_of_held_jobs_has_no_idle_job_named(fake, settled):
+    held = [fake.a.submit(JobStatus=5, EnteredCurrentStatus=LONG_AGO) for _ in range(3)]
+    fake.poll()
+    fake.a.listed.clear()
+    fake.a.finish(held[0], JobStatus=3)
+    fake.poll()
+    assert [cluster for cluster, _, _ in fake.a.listed] == [22, 23]
     assert_agrees(fake.a)
 
 

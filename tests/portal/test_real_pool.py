@@ -12,6 +12,7 @@ from jobs import changes, rotation, sync
 from jobs.models import Job
 from jobs.status import BY_JOB_STATUS
 from pools.condor import operations
+from pools.condor.listing import HELD, IDLE, Settled
 from pools.models import Pool
 from pools.reading import open_pool
 from portal import cycle, first_run
@@ -109,12 +110,13 @@ def test_settled_jobs_are_counted_and_no_change_among_them_is_missed(
     condor, watched, api, monkeypatch
 ):
     def poll():
-        """Returns whether the counts disagreed, so that every id had to be compared."""
-        with patch.object(changes, "find_changes", wraps=changes.find_changes) as again:
+        """Returns how many jobs were named in the end."""
+        with patch.object(changes, "_compare", wraps=changes._compare) as compare:
             assert_agrees(condor, watched, api)
-        return again.called
+        return sum(len(call.args[0]) for call in compare.call_args_list)
 
     monkeypatch.setattr(sync, "CLOCK_SKEW_SECONDS", 0)
+    monkeypatch.setattr(changes, "WORTH_COUNTING", 1)
     monkeypatch.setattr(rotation, "ALWAYS_READ", 1)
     idle = condor.submit(NEVER_MATCHES, count=6)
     held = condor.submit("hold = true", NEVER_MATCHES, count=3)
@@ -124,18 +126,19 @@ def test_settled_jobs_are_counted_and_no_change_among_them_is_missed(
     poll()
     with open_pool(watched) as reader:
         schedd = watched.schedds.get(name=AP1).location
-        listing = reader.call(operations.listing, schedd, int(time.time()))
-    assert (listing.settled, {key[0] for key in listing.named}) == ({1: 6, 5: 3}, {late})
+        settled = Settled(frozenset({IDLE, HELD}), int(time.time()))
+        listing = reader.call(operations.listing, schedd, settled)
+    assert (listing.counted, {key[0] for key in listing.named}) == ({IDLE: 6, HELD: 3}, {late})
 
     condor.run("condor_hold", f"{idle}.5")
     condor.run("condor_release", f"{held}.2")
-    assert not poll()
+    assert poll() == 4
     condor.run("condor_rm", f"{late}.1")
     wait_for(lambda: condor.queue(where=f"ClusterId == {late} && ProcId == 2"), "a third job")
     poll()
     condor.run("condor_rm", f"{idle}.4")
     condor.wait_for_status(idle, 3, count=0)
-    assert poll()
+    assert poll() >= 7
 
 
 def test_a_value_that_cannot_be_sent_costs_no_other_job(own_condor, api):

@@ -6,7 +6,7 @@ from typing import cast
 
 import classad2
 
-from pools.condor.listing import Listing, stamp
+from pools.condor.listing import Listing, Settled, stamp
 from pools.condor.plan import Index, JobKey
 from pools.condor.sample.job_ads import global_id, job_ad, schedd_name
 from pools.condor.sample.slot_ads import VERSION, slot_ads
@@ -61,8 +61,8 @@ class SampleSchedd:
     def queue_length(self) -> int:
         return len(self.queue_index())
 
-    def listing(self, settled_before: int) -> Listing:
-        return Listing.of(self.queue_index(), settled_before)
+    def listing(self, settled: Settled) -> Listing:
+        return Listing.of(self.queue_index(), settled)
 
     def queue_index(self) -> Index:
         seats = self._timetable.seats(self._number)
