@@ -11,6 +11,8 @@ from django.db import connection, models, transaction
 
 Row = dict[str, Any]
 
+WORTH_COPYING = 20  # rows; fewer do not repay a temporary table
+
 
 def insert(model: type[models.Model], rows: Sequence[Row]) -> None:
     upsert(model, rows, key=())
@@ -37,7 +39,7 @@ def upsert(model: type[models.Model], rows: Sequence[Row], key: Sequence[str]) -
 
     into = f"INSERT INTO {table} ({columns})"
     with transaction.atomic(), connection.cursor() as cursor:
-        if connection.vendor == "postgresql":
+        if connection.vendor == "postgresql" and len(rows) >= WORTH_COPYING:
             select = f"SELECT {columns} FROM"
             cursor.execute(f"CREATE TEMPORARY TABLE incoming AS {select} {table} LIMIT 0")
             with cursor.copy("COPY incoming FROM STDIN") as copy:

@@ -3,10 +3,13 @@ import html
 import json
 import re
 import time
+from datetime import UTC, datetime
 from io import StringIO
+from unittest.mock import patch
 
 import pytest
 from django.core.management import CommandError, call_command
+from django.utils import timezone
 
 from benchmarks.load_jobs import load_jobs
 from checklists.asking import summary
@@ -110,6 +113,16 @@ def test_old_jobs_can_be_left_out(fake, row):
     fake.poll()
     assert row("CMS_CampaignName")["fraction"] == 0.5
     assert row("CMS_CampaignName", submitted_within_hours=24)["fraction"] == 1
+
+
+def test_recent_jobs_are_counted_to_the_second_whether_queued_or_finished(fake, row):
+    for minutes in range(5, 300, 10):
+        fake.a.submit(**WMAGENT, QDate=NOW - 60 * minutes)
+        fake.a.finish(fake.a.submit(**WMAGENT, QDate=NOW - 60 * minutes), CompletionDate=NOW)
+    fake.poll()
+    with patch.object(timezone, "now", return_value=datetime.fromtimestamp(NOW, UTC)):
+        for jobs, count in (("queued", 12), ("finished", 12), ("all", 24)):
+            assert row("CMS_Type", submitted_within_hours=2, jobs=jobs)["applicable"] == count
 
 
 def test_disagreements_come_first_then_pending_entries_by_priority(fake, api):
