@@ -26,6 +26,7 @@ Stored = dict[JobKey, tuple[int, int]]  # each job's id and stamp
 class Changes(NamedTuple):
     changed: Index  # or new
     departed: dict[JobKey, int]  # with their ids
+    by_counts: bool  # if so, two changes may have hidden each other
 
 
 def find_changes(reader: Reader, schedd: Location, queue: Jobs, since: int) -> Changes:
@@ -40,13 +41,12 @@ def find_changes(reader: Reader, schedd: Location, queue: Jobs, since: int) -> C
         wait_for_listing = reader.begin(operations.listing, schedd, settled)
         stored = _stored(queue.exclude(_among(settled)))
         listing = wait_for_listing()
-        if not counts:
-            return _compare(listing.named, stored)
-        moved = _stored_among(queue.filter(_among(settled)), listing.named.keys() - stored.keys())
+        moved = _stored_among(queue, listing.named.keys() - stored.keys()) if counts else {}
         expected = Counter(counts) - Counter(stamp_status(stamp) for _, stamp in moved.values())
-        if expected == listing.counted:
-            return _compare(listing.named, stored | moved)
-        counts = {s: n for s, n in counts.items() if expected[s] == listing.counted[s]}
+        agreed = {s: n for s, n in counts.items() if expected[s] == listing.counted[s]}
+        if agreed == counts:
+            return _compare(listing.named, stored | moved, by_counts=bool(counts))
+        counts = agreed
 
 
 def _among(settled: Settled) -> Q:
@@ -54,7 +54,7 @@ def _among(settled: Settled) -> Q:
     return Q(job_status__in=settled.statuses, stamp__range=stamps)
 
 
-def _compare(listed: Index, stored: Stored) -> Changes:
+def _compare(listed: Index, stored: Stored, by_counts: bool) -> Changes:
     return Changes(
         {
             key: stamp
@@ -62,6 +62,7 @@ def _compare(listed: Index, stored: Stored) -> Changes:
             if key not in stored or stored[key][1] != stamp
         },
         {key: stored[key][0] for key in stored.keys() - listed.keys()},
+        by_counts,
     )
 
 

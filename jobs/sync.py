@@ -35,7 +35,7 @@ log = logging.getLogger(__name__)
 WHOLE_ADS = 100
 MAX_LEARNED_ATTRIBUTES = 400
 JOBS_FOR_TWO_READERS = 30_000  # so that one works while the other waits for the schedd
-CLOCK_SKEW_SECONDS = 30  # more only costs time
+CLOCK_SKEW_SECONDS = 30  # a change that is dated earlier still is left to the counts
 JOB_PREFIXES = (progress.PREFIX,)
 
 
@@ -89,9 +89,9 @@ class _Sync:
         self.close_departed(departed)
         self.state.save()
 
-    def read_queue(self, since: int) -> list[int]:
+    def read_queue(self, since: int) -> dict[JobKey, int]:
         """Returns the stored jobs that are no longer in it."""
-        changed, departed = find_changes(self.reader, self.location, self.queue, since)
+        changed, departed, by_counts = find_changes(self.reader, self.location, self.queue, since)
         wait_for_count = self.reader.begin(operations.unmaterialized_jobs, self.location)
         due = jobs_to_read(self.queue, changed, departed, self.now, self.pool.poll_interval_seconds)
         self.state.unmaterialized_jobs = wait_for_count()
@@ -105,9 +105,9 @@ class _Sync:
             if len(due.changed) > JOBS_FOR_TWO_READERS and self.pool.kind == Pool.Kind.LIVE:
                 helper = stack.enter_context(open_pool(self.pool))
             given = self.read_queued(due, self.state.learned_attributes, helper)
-        if since and not given.issuperset(due.in_turn):
+        if by_counts and not given.issuperset(due.in_turn):
             return self.read_queue(0)  # the counts hid a job's leaving
-        return list(departed.values())
+        return departed
 
     def read_queued(
         self, parts: Sequence[Index], also: list[str] | None, helper: Reader | None = None
@@ -177,12 +177,16 @@ class _Sync:
             also = self.state.learned_attributes
             yield from self.reader.stream(operations.finished_jobs, *request, also)
 
-    def close_departed(self, departed: list[int]) -> None:
+    def close_departed(self, departed: dict[JobKey, int]) -> None:
         """Settle the jobs that left the queue and that the history did not account for."""
         same = {name: OuterRef(name) for name in ("schedd", "cluster", "proc", "submitted_at")}
         renamed = Job.objects.filter(**same, pk__gt=OuterRef("pk"))  # its GlobalJobId was edited
-        for ids in in_batches(departed):
+        for ids in in_batches(departed.values()):
             unaccounted = self.queue.filter(pk__in=ids)
+            # One that was counted, and not named, may be there after all.
+            keys = unaccounted.values_list("cluster", "proc", "global_id")
+            there = self.read_queued([dict.fromkeys(keys, 0)], self.state.learned_attributes)
+            unaccounted = unaccounted.exclude(pk__in=[departed[key] for key in there])
             with transaction.atomic():
                 unaccounted.filter(Exists(renamed)).delete()
                 vanished = unaccounted.exclude(status__in=ENDED).update(

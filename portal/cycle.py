@@ -1,6 +1,7 @@
 """The steps of a poll cycle, in order. Tasks and commands both come here."""
 
 from django.db import connection
+from django.db.models import F
 from django.utils import timezone
 
 from checklists.recording import record_coverage
@@ -55,7 +56,9 @@ def poll_collector(pool: Pool, wait: bool = False) -> list[Schedd]:
             save_fields(pool, dumps_read_with=plan.digest)
 
     poll_once(pool, pool, work, wait)
-    return list(Schedd.objects.filter(pool=pool, listed=True).select_related("pool"))
+    schedds = Schedd.objects.filter(pool=pool, listed=True).select_related("pool")
+    # So that where tasks expire for want of workers, it is not always the same schedds'.
+    return list(schedds.order_by(F("attempted_at").asc(nulls_first=True), "name"))
 
 
 def poll_schedd(schedd: Schedd, full: bool = False, wait: bool = False) -> None:

@@ -37,7 +37,7 @@ def _ids(rows: Any, start: int, stop: int) -> list[int]:
     known = known.order_by(OrderBy(first.expression, first.descending), *ties)
     found = list(known[start:stop])
     if wanted := stop - start - len(found):
-        skipped = 0 if found else start - known.count()
+        skipped = 0 if found else max(start - known.count(), 0)
         found += ids.filter(IsNull(first.expression, True)).order_by(*ties)[skipped:][:wanted]
     return found
 

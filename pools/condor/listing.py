@@ -49,7 +49,7 @@ class Listing(NamedTuple):
 def stamp(status: object, entered: object) -> int:
     """A job's status and the time it was entered, as one number."""
     status = status if type(status) is int and 0 < status < STATUSES else 0
-    entered = entered if type(entered) is int and 0 < entered < 2**40 else 0
+    entered = int(entered) if isinstance(entered, int | float) and 0 < entered < 2**40 else 0
     return entered * STATUSES + status
 
 

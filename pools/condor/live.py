@@ -86,7 +86,9 @@ class LiveSchedd:
         for part in constraints.parts(summary["AllusersJobs"] - summary["Jobs"], IDS_PER_QUERY):
             others = f"{settled.constraint} =!= true && {part}"
             index |= self._index(self._query(others, INDEX_ATTRIBUTES))
-        return Listing(index, Counter({IDLE: summary["Idle"], HELD: summary["Held"]}))
+        # Jobs of the scheduler universe, such as DAGMan's, are counted apart.
+        idle, held = (summary[name] + summary[f"Scheduler{name}"] for name in ("Idle", "Held"))
+        return Listing(index, Counter({IDLE: idle, HELD: held}))
 
     def queued(self, jobs: Index, projection: list[str]) -> Iterator[classad2.ClassAd]:
         for keys in in_batches(sorted(jobs), ADS_PER_QUERY):

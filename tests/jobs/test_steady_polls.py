@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from jobs import changes, rotation
-from jobs.models import Job
+from jobs.models import HistoryGap, Job
 from jobs.status import BY_JOB_STATUS
 from pools.models import Pool
 
@@ -78,6 +78,16 @@ def test_changes_that_cancel_in_the_counts_are_found_when_their_turn_comes(fake,
     fake.a.submit("99.0", EnteredCurrentStatus=LONG_AGO)
     fake.poll()
     assert_agrees(fake.a)
+
+
+def test_a_job_that_the_counts_hide_is_not_given_up_as_vanished(fake, settled):
+    running = fake.a.submit(JobStatus=2, EnteredCurrentStatus=LONG_AGO)
+    fake.poll()
+    fake.a.queue[running]["JobStatus"] = 1  # on a schedd whose clock is far behind
+    fake.a.finish(settled[-1], JobStatus=3)
+    fake.poll()
+    assert_agrees(fake.a)
+    assert not HistoryGap.objects.exists()
 
 
 @settings(max_examples=10, suppress_health_check=[HealthCheck.function_scoped_fixture])

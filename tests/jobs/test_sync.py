@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from jobs import retention, sync
 from jobs.models import HistoryGap, Job
 from pools.models import Answers
+from portal import cycle
 
 
 def statuses():
@@ -205,3 +206,9 @@ def test_finished_jobs_expire_and_queued_ones_do_not(fake, api, settings):
     retention.expire(timezone.now() + timedelta(hours=7))
     assert (set(statuses()), api("jobs")["count"]) == ({"1.0", "3.0"}, 2)
     assert set(Answers.objects.values_list("pk")) == set(Job.objects.values_list("answers"))
+
+
+def test_the_schedd_that_has_waited_longest_is_polled_first(fake):
+    fake.poll()
+    fake.add_schedd("z.example")
+    assert [schedd.name for schedd in cycle.poll_collector(fake.pool)] == ["z.example", "a.example"]

@@ -120,6 +120,7 @@ def test_settled_jobs_are_counted_and_no_change_among_them_is_missed(
     monkeypatch.setattr(rotation, "ALWAYS_READ", 1)
     idle = condor.submit(NEVER_MATCHES, count=6)
     held = condor.submit("hold = true", NEVER_MATCHES, count=3)
+    condor.submit("hold = true", "universe = scheduler")
     late = condor.submit(NEVER_MATCHES, "max_materialize = 2", count=5)
     condor.wait_for_status(late, 1, count=2)
     time.sleep(2)
@@ -128,7 +129,7 @@ def test_settled_jobs_are_counted_and_no_change_among_them_is_missed(
         schedd = watched.schedds.get(name=AP1).location
         settled = Settled(frozenset({IDLE, HELD}), int(time.time()))
         listing = reader.call(operations.listing, schedd, settled)
-    assert (listing.counted, {key[0] for key in listing.named}) == ({IDLE: 6, HELD: 3}, {late})
+    assert (listing.counted, {key[0] for key in listing.named}) == ({IDLE: 6, HELD: 4}, {late})
 
     condor.run("condor_hold", f"{idle}.5")
     condor.run("condor_release", f"{held}.2")
