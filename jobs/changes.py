@@ -32,10 +32,9 @@ class Changes(NamedTuple):
 def find_changes(reader: Reader, schedd: Location, queue: Jobs, since: int) -> Changes:
     """`since` is a time before the last listing. With 0, every id is compared."""
     queue = queue.with_job_status()
-    by_status = queue.filter(_among(Settled(frozenset({IDLE, HELD}), since))).values_list(
-        "job_status"
-    )  # type: ignore[misc]
-    counts = {status: n for status, n in by_status.annotate(n=Count("*")) if n >= WORTH_COUNTING}
+    waiting = queue.filter(_among(Settled(frozenset({IDLE, HELD}), since)))
+    by_status = waiting.values_list("job_status").annotate(n=Count("*"))  # type: ignore[misc]
+    counts = {status: n for status, n in by_status if n >= WORTH_COUNTING}
     while True:
         settled = Settled(frozenset(counts), since)
         wait_for_listing = reader.begin(operations.listing, schedd, settled)
