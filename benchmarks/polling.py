@@ -11,7 +11,7 @@ from benchmarks.load_jobs import load_jobs
 from benchmarks.measure import Report, new_portal, page_times, progress, spread, timed
 from tests.harness.condor import AP1, CondorPool
 
-ROUNDS = 3
+ROUNDS = 5
 # The harness's pool negotiates every two seconds, which would take a core from both contestants.
 AT_THE_USUAL_PACE = "SCHEDD_INTERVAL = 300\nSCHEDD_MIN_INTERVAL = 5\nNEGOTIATOR_INTERVAL = 60\n"
 
