@@ -74,11 +74,7 @@ class Coverage:
 
     @property
     def failing(self) -> int:
-        return (
-            self.applicable - self.verdicts["valid"]
-            if self.entry.required
-            else self.verdicts["invalid"]
-        )
+        return sum(self.verdicts[verdict] for verdict in self.entry.failing_verdicts)
 
     @property
     def state(self) -> str:

@@ -41,7 +41,7 @@ class CoveredJobFilters(JobFilters):
 
     def narrow(self, rows: Rows) -> Rows:
         verdict, jobs, by, group, hours = (self.form.cleaned_data.get(name) for name in self.own)
-        failing = VERDICTS[1:] if self.entry.required else ["invalid"]
+        failing = self.entry.failing_verdicts
         wanted = failing if verdict == FAILING else [verdict] if verdict else VERDICTS
         condition = measuring.Selection(self.clock, jobs, hours).condition
         stored = figures.tallies(self.clock).filter(condition).values_list("answers", flat=True)

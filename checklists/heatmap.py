@@ -1,6 +1,9 @@
+import heapq
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import chain
 
+from checklists import measuring
 from checklists.coverage import Coverage
 from checklists.models import Entry
 
@@ -14,23 +17,32 @@ class HeatMap:
     left_out: int
 
 
-def heat_map(cells: list[Coverage], order: list[Entry]) -> HeatMap:
+def heat_map(entries: list[Entry], selection: measuring.Selection, by: str) -> HeatMap:
     """Where there are too many groups, those with the most failing jobs."""
-    by_group = defaultdict(list)
-    for cell in cells:
-        by_group[cell.group].append(cell)
+    groups = shown = measuring.groups(selection, by)
+    if len(groups) > MAX_COLUMNS:
+        declared = [(entry.key, entry.failing_verdicts) for entry in entries if entry.implemented]
 
-    def interest(group: str | None) -> tuple[int, int]:
-        own = by_group[group]
-        return sum(c.failing for c in own if c.entry.implemented), sum(c.applicable for c in own)
+        def interest(group: str | None) -> tuple[int, int]:
+            own = groups[group]
+            failures = (
+                jobs.count
+                for jobs in own
+                for key, failing in declared
+                if (answer := jobs.answers.get(key)) and answer[0] in failing
+            )
+            return sum(failures), sum(jobs.count for jobs in own)
 
-    kept = set(sorted(by_group, key=interest, reverse=True)[:MAX_COLUMNS])
-    groups = [group for group in by_group if group in kept]
-    found = {
-        (cell.entry.pk, cell.group): (cell, _colour(cell)) for cell in cells if cell.group in kept
-    }
-    lines = [(entry, [found[entry.pk, group] for group in groups]) for entry in order]
-    return HeatMap(groups, lines, len(by_group) - len(groups))
+        shown = {group: groups[group] for group in heapq.nlargest(MAX_COLUMNS, groups, interest)}
+    lines = defaultdict(list)
+    for cell in measuring.cells(entries, selection, by, shown):
+        lines[cell.entry].append((cell, _colour(cell)))
+    order = measuring.table(entries, selection, [*chain.from_iterable(groups.values())])
+    return HeatMap(
+        sorted(shown, key=lambda group: group or ""),
+        [(row.entry, lines[row.entry]) for row in order],
+        len(groups) - len(shown),
+    )
 
 
 def _colour(cell: Coverage) -> str:

@@ -20,6 +20,8 @@ from pools.values import moment
 COLUMNS = ("schedd", *figures.LABELS)
 NICKNAMES = {"agent": "WMAgent_AgentName", "tool": "CMS_SubmissionTool"}
 
+Groups = dict[str | None, list[Jobs]]
+
 
 @dataclass(frozen=True)
 class Selection:
@@ -74,29 +76,44 @@ def opening_checklist(pool: Pool) -> Checklist | None:
 
 def measure(entries: list[Entry], selection: Selection, by: str | None = None) -> list[Coverage]:
     """A row for each entry, in the table's order; with `by`, for each entry in each group."""
-    found = population(selection, by)
-    stale = {schedd.name for schedd in selection.pool.schedds.all() if schedd.stale}
-    if selection.which != "queued":
-        stale |= set(
-            selection.pool.schedds.filter(sync__history_error__gt="").values_list("name", flat=True)
-        )
-    if selection.pool.stale and not selection.pool.schedds.exists():
-        stale = {""}  # not even the schedds are known
     if by is None:
-        return sorted(add_up(entries, found, None, bool(stale)), key=lambda row: row.rank)
+        return table(entries, selection, population(selection))
+    return cells(entries, selection, by, groups(selection, by))
 
-    groups: dict[str | None, list[Jobs]] = defaultdict(list)
+
+def table(entries: list[Entry], selection: Selection, found: list[Jobs]) -> list[Coverage]:
+    rows = add_up(entries, found, stale=bool(_stale_schedds(selection)))
+    return sorted(rows, key=lambda row: row.rank)
+
+
+def groups(selection: Selection, by: str) -> Groups:
+    found: Groups = defaultdict(list)
     if by == "schedd":
-        groups |= {schedd.name: [] for schedd in selection.pool.schedds.all()}
-    for jobs in found:
-        groups[jobs.group].append(jobs)
+        found |= {schedd.name: [] for schedd in selection.pool.schedds.all()}
+    for jobs in population(selection, by):
+        found[jobs.group].append(jobs)
+    return found
+
+
+def cells(entries: list[Entry], selection: Selection, by: str, found: Groups) -> list[Coverage]:
+    stale = _stale_schedds(selection)
     return [
         row
-        for group, own in sorted(groups.items(), key=lambda item: item[0] or "")
+        for group, own in sorted(found.items(), key=lambda item: item[0] or "")
         for row in add_up(
             entries, own, group, group in stale if by == "schedd" else any(j.stale for j in own)
         )
     ]
+
+
+def _stale_schedds(selection: Selection) -> set[str]:
+    schedds = selection.pool.schedds
+    if selection.pool.stale and not schedds.exists():
+        return {""}  # not even the schedds are known
+    stale = {schedd.name for schedd in schedds.all() if schedd.stale}
+    if selection.which != "queued":
+        stale |= set(schedds.filter(sync__history_error__gt="").values_list("name", flat=True))
+    return stale
 
 
 def population(selection: Selection, by: str | None = None) -> list[Jobs]:
@@ -140,11 +157,3 @@ def _counted_by(selection: Selection) -> list[tuple[Any, Any]]:
 def group_of(results: dict[str, Any], attribute: str) -> str | None:
     value = results.get(value_key(attribute))
     return None if value in (None, "") else str(value)
-
-
-def combined(entries: list[Entry], cells: list[Coverage]) -> list[Coverage]:
-    """The groups' verdicts taken together, in the table's order."""
-    rows = {entry.pk: Coverage(entry) for entry in entries}
-    for cell in cells:
-        rows[cell.entry.pk].verdicts.update(cell.verdicts)
-    return sorted(rows.values(), key=lambda row: row.rank)

@@ -8,6 +8,7 @@ from django.db.models.functions import Lower
 from simple_history.models import HistoricalRecords
 
 from pools.condor.expressions import all_of
+from pools.condor.judging import VERDICTS
 from pools.condor.plan import Check, Rule
 from pools.models import Pool
 from pools.validators import (
@@ -127,6 +128,10 @@ class Entry(models.Model):
     def allowed(self) -> list[str]:
         values = self.allowed_values.replace("\n", ",").split(",")
         return [value.strip() for value in values if value.strip()]
+
+    @property
+    def failing_verdicts(self) -> tuple[str, ...]:
+        return VERDICTS[1:] if self.required else ("invalid",)
 
     @cached_property
     def key(self) -> str:

@@ -80,13 +80,12 @@ class HeatMapPage(CoveragePage):
     template_name = "checklists/heatmap.html"
 
     def details(self, form: CoverageForm) -> dict[str, Any]:
-        by, entries = form.dimension(self.request.GET.get("by") or "schedd"), form.entries
-        cells = measuring.measure(entries, form.selection, by)
-        order = [row.entry for row in measuring.combined(entries, cells)]
+        by, entries = form.dimension(self.request.GET.get("by", "")) or "schedd", form.entries
+        if self.request.GET.get("format") in CONTENT_TYPES:
+            return {"rows": measuring.measure(entries, form.selection, by), "by": by}
         return {
-            "rows": cells,
             "by": by,
-            "map": heat_map(cells, order),
+            "map": heat_map(entries, form.selection, by),
             "dimensions": measuring.dimensions(form.chosen),
         }
 

@@ -306,3 +306,16 @@ def test_planted_faults_are_found_and_counted_as_condor_q_counts_them(condor, wa
     assert rows["MaxWallTimeMins"]["valid"] == count("MaxWallTimeMins > 0") == 240
     asked = viewer.post("/api/v1/coverage/is-deployed/", {"attribute": "SitePolicy3"}).json()
     assert asked["answer"]["rows"][0]["undefined"] == 240
+
+
+def test_of_many_groups_the_heat_map_shows_those_that_fail_most(fake, viewer, monkeypatch):
+    monkeypatch.setattr("checklists.heatmap.MAX_COLUMNS", 2)
+    for name, campaign in (("a", '"c"'), ("b", None), ("c", '"c"'), ("d", None)):
+        fake.a.submit(
+            **WMAGENT | {"WMAgent_RequestName": f'"{name}"', "CMS_CampaignName": campaign}
+        )
+    fake.poll()
+    shown = viewer.get("/coverage/map/?by=workflow").context["map"]
+    assert (shown.groups, shown.left_out) == (["b", "d"], 2)
+    exported = viewer.get("/coverage/map/?by=workflow&format=json").json()["rows"]
+    assert {row["group"] for row in exported} == set("abcd")
