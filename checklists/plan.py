@@ -6,7 +6,7 @@ from pools.validators import split_names
 
 
 def checks() -> tuple[Check, ...]:
-    by_key = {e.measure.key: e.measure for e in Entry.objects.select_related("checklist")}
+    by_key = {e.key: e.measure for e in Entry.objects.select_related("checklist")}
     return tuple(by_key[key] for key in sorted(by_key))
 
 

@@ -118,7 +118,7 @@ class Job(JobGroup):
     read_bytes = models.FloatField(null=True)
 
     group_hash = models.BigIntegerField()  # of its `JobGroup` as read; far quicker to sort by
-    stamp = models.BigIntegerField()  # as in the schedd's index; negative asks for a new reading
+    stamp = models.BigIntegerField()  # as in a listing; negative asks for a new reading
     read_time = models.BigIntegerField()  # Unix time
 
     objects = Jobs.as_manager()
