@@ -12,9 +12,9 @@ from tests.harness.processes import (
     MissingServiceError,
     command_line,
     descendants,
-    free_port,
     hand_over,
     open_directory,
+    reserve_port,
     unprivileged,
     wait_for,
 )
@@ -42,7 +42,7 @@ class CondorPool:
     def __init__(self, settings=""):
         self.release = release_directory()
         self.settings = settings
-        self.port = free_port()
+        self.port = reserve_port()
         self.collector = f"127.0.0.1:{self.port}"
 
     def __enter__(self):

@@ -10,7 +10,7 @@ import urllib.error
 import urllib.request
 from contextlib import contextmanager
 
-from tests.harness.processes import ROOT, free_port, wait_for
+from tests.harness.processes import ROOT, reserve_port, wait_for
 
 _OURS = ("DJANGO_", "PORTAL_", "DATABASE_URL", "REDIS_URL", "PYTHONDONTWRITEBYTECODE")
 _direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -25,7 +25,7 @@ class Portal:
             "CONDOR_CONFIG": "/dev/null",
         }
         self.environment |= environment
-        self.port = free_port()
+        self.port = reserve_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.token = None
 

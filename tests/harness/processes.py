@@ -7,15 +7,23 @@ import time
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
+# Below those that Linux hands out to connections, and to daemons that ask for any port.
+PORTS = range(20000, 32768)
+_reservations = []
 
 
 class MissingServiceError(Exception):
     """Says how to get it."""
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
+def reserve_port():
+    """A port that stays ours until this process ends, however late or often its server starts."""
+    holder = socket.socket()
+    port = next(port for port in PORTS if _binds(holder, port))
+    # Set after binding, this admits a server but no other reservation.
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    _reservations.append(holder)
+    return port
 
 
 def wait_for(condition, what, seconds=90):
@@ -69,6 +77,14 @@ def command_line(pid):
         return Path(f"/proc/{pid}/cmdline").read_text().replace("\0", " ")
     except OSError:
         return ""
+
+
+def _binds(holder, port):
+    try:
+        holder.bind(("127.0.0.1", port))
+    except OSError:
+        return False
+    return True
 
 
 def _stat(path):

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from tests.harness.processes import (
     MissingServiceError,
-    free_port,
     hand_over,
     open_directory,
+    reserve_port,
     unprivileged,
     wait_for,
 )
@@ -22,7 +22,7 @@ class Service:
     stop_signal = signal.SIGTERM
 
     def __enter__(self):
-        self.port, self.directory = free_port(), open_directory("condor-portal-service-")
+        self.port, self.directory = reserve_port(), open_directory("condor-portal-service-")
         hand_over(self.directory)
         self.prepare()
         self.start()

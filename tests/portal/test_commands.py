@@ -14,7 +14,7 @@ from pools import trends
 from pools.models import Pool
 from portal import cycle, environment, sample, schedule, tasks
 from portal.defaults import add_defaults
-from tests.harness.processes import free_port
+from tests.harness.processes import reserve_port
 
 pytestmark = pytest.mark.django_db
 
@@ -27,7 +27,9 @@ def test_poll_says_in_one_line_what_is_wrong():
     with pytest.raises(
         CommandError, match=r"closed: The collector at 127\.0\.0\.1:\d+ is unreachable"
     ):
-        call_command("poll", collector=f"127.0.0.1:{free_port()}", pool="closed", stdout=StringIO())
+        call_command(
+            "poll", collector=f"127.0.0.1:{reserve_port()}", pool="closed", stdout=StringIO()
+        )
     with pytest.raises(CommandError, match="no pool named other; the pools are closed"):
         call_command("poll", pool="other")
 
