@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from django.db.models import Count, Q
 
-from jobs.models import Jobs
+from jobs.models import JobQuerySet
 from pools.condor import operations
 from pools.condor.batches import in_batches
 from pools.condor.child import Reader
@@ -29,7 +29,7 @@ class Changes(NamedTuple):
     by_counts: bool  # if so, two changes may have hidden each other
 
 
-def find_changes(reader: Reader, schedd: Location, queue: Jobs, since: int) -> Changes:
+def find_changes(reader: Reader, schedd: Location, queue: JobQuerySet, since: int) -> Changes:
     """`since` is a time before the last listing. With 0, every id is compared."""
     queue = queue.with_job_status()
     waiting = queue.filter(_among(Settled(frozenset({IDLE, HELD}), since)))
@@ -65,12 +65,12 @@ def _compare(listed: Index, stored: Stored, by_counts: bool) -> Changes:
     )
 
 
-def _stored(jobs: Jobs) -> Stored:
-    rows = jobs.values_list("cluster", "proc", "global_id", "pk", "stamp")
+def _stored(jobs: JobQuerySet) -> Stored:
+    rows = jobs.keyed("pk", "stamp")
     return {row[:3]: row[3:] for row in rows.iterator(chunk_size=10_000)}
 
 
-def _stored_among(jobs: Jobs, keys: Collection[JobKey]) -> Stored:
+def _stored_among(jobs: JobQuerySet, keys: Collection[JobKey]) -> Stored:
     found: Stored = {}
     for batch in in_batches(sorted(keys)):
         found |= _stored(jobs.among(batch))

@@ -1,6 +1,6 @@
 from collections.abc import Collection
 from datetime import datetime
-from typing import Self
+from typing import Any, Self
 
 from django.db import models
 from django.db.models.expressions import RawSQL
@@ -50,10 +50,14 @@ class JobGroup(models.Model):
 GROUP = [field.attname for field in JobGroup._meta.fields]
 
 
-class Jobs(models.QuerySet["Job"]):
+class JobQuerySet(models.QuerySet["Job"]):
     def with_job_status(self) -> Self:
         """HTCondor's own number, from the stamp, which `job_by_turn` covers."""
         return self.annotate(job_status=models.F("stamp") % STATUSES)
+
+    def keyed(self, *columns: str) -> "models.QuerySet[Job, Any]":
+        """Tuples of a `JobKey`'s three parts and `columns`."""
+        return self.values_list("cluster", "proc", "global_id", *columns)
 
     def among(self, keys: Collection[JobKey]) -> Self:
         """Those with the cluster and proc of one of a few thousand keys."""
@@ -121,7 +125,7 @@ class Job(JobGroup):
     stamp = models.BigIntegerField()  # as in a listing; negative asks for a new reading
     read_time = models.BigIntegerField()  # Unix time
 
-    objects = Jobs.as_manager()
+    objects = JobQuerySet.as_manager()
 
     class Meta:
         constraints = (

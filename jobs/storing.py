@@ -8,25 +8,29 @@ from django.db import transaction
 from django.utils import timezone
 
 from jobs import progress, rollups
-from jobs.models import GROUP, Job, Tally, hour_of
+from jobs.models import GROUP, Job, SyncState, Tally, hour_of
 from jobs.rows import Labels, job_row
 from jobs.status import ENDED, Status
 from pools.answers import hash_id, store_answers
 from pools.bulk import Row, upsert
 from pools.condor.listing import stamp
 from pools.condor.operations import JobBatch
-from pools.condor.plan import JobKey
+from pools.condor.plan import JobKey, Survey
 from pools.models import Schedd
 
 JOB_KEY = ("cluster", "proc", "schedd_id", "global_id")
+# A projection has no wildcards, so a few whole ads teach us the names that have a wanted prefix.
+WHOLE_ADS = 100
+MAX_LEARNED_ATTRIBUTES = 400
 
 _group = itemgetter(*GROUP)
 _hash_of = lru_cache(maxsize=4096)(lambda group: hash_id(repr(group)))
 
 
 class Store:
-    def __init__(self, schedd: Schedd) -> None:
-        self.schedd, self.pool = schedd, schedd.pool
+    def __init__(self, schedd: Schedd, survey: Survey) -> None:
+        self.schedd, self.pool, self.survey = schedd, schedd.pool, survey
+        self.state, _ = SyncState.objects.get_or_create(schedd=schedd)
         self.labels, self.now = Labels.of(self.pool), self.pool.now
         self.queue = Job.objects.filter(schedd=schedd, queued=True)
 
@@ -45,6 +49,7 @@ class Store:
             )
 
     def _rows(self, batch: JobBatch, finished: bool) -> list[Row]:
+        self._learn_attributes(batch)
         answer_ids = store_answers(batch.values())
         read_time = int((self.now if self.pool.is_dump else timezone.now()).timestamp())
         rows = []
@@ -65,11 +70,16 @@ class Store:
             row["group_hash"] = _hash_of(_group(row))
         return rows
 
+    def _learn_attributes(self, batch: JobBatch) -> None:
+        names = set[str]().union(*(reading.values for reading in batch.values()))
+        seen = sorted(name for name in names if name.startswith(self.survey.prefixes))
+        wanted = progress.names_to_ask_for([*seen, *self.state.learned_attributes])
+        spellings = {name.lower(): name for name in wanted}
+        self.state.learned_attributes = list(spellings.values())[:MAX_LEARNED_ATTRIBUTES]
+
     def _extend_trails(self, keys: Iterable[JobKey], rows: list[Row]) -> None:
         reporting = {key: row for key, row in zip(keys, rows, strict=True) if row["chirp"]}
-        stored = self.queue.among(reporting).values_list(
-            "cluster", "proc", "global_id", "chirp__trail"
-        )
+        stored = self.queue.among(reporting).keyed("chirp__trail")
         trails = {row[:3]: row[3] for row in stored}
         for key, row in reporting.items():
             started = row["started_at"] and int(row["started_at"].timestamp())

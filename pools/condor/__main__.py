@@ -9,11 +9,8 @@ import sys
 from collections.abc import Iterator
 from typing import IO
 
-from pools.condor.dumps import DumpSource
-
 # Every source needs this import: it is htcondor2 that gives ClassAds stringListMember and its kin.
 from pools.condor.live import LiveSource
-from pools.condor.sample.source import SampleSource
 from pools.condor.sources import CondorError, DumpedPool, LivePool, Origin, Source
 
 PR_SET_PDEATHSIG = 1
@@ -22,6 +19,10 @@ PR_SET_PDEATHSIG = 1
 def open_source(origin: Origin) -> Source:
     if isinstance(origin, LivePool):
         return LiveSource(origin.collector)
+    # Imported here, since a poll of a live pool starts many of these processes.
+    from pools.condor.dumps import DumpSource
+    from pools.condor.sample.source import SampleSource
+
     if isinstance(origin, DumpedPool):
         return DumpSource(origin)
     return SampleSource(origin)

@@ -14,14 +14,13 @@ import webencodings
 
 from pools.condor.ads import Ad
 from pools.condor.dump_syntax import DumpError, WrittenAd, split
-from pools.condor.listing import stamp_status
+from pools.condor.listing import COMPLETED, REMOVED, stamp_status
 from pools.condor.plan import JobKey
 from pools.condor.sources import CondorError, Source
 
 Kind = Literal["queued", "finished", "factory", "slot", "other"]
 
 MAX_WARNINGS = 10
-_ENDED = (3, 4)
 _PLAUSIBLE_TIMES = range(10**8, 2**32)
 _TIMES = (
     "enteredcurrentstatus",
@@ -104,7 +103,7 @@ def _record(ad: Ad, written: WrittenAd, file_name: str) -> Record:
     schedd = global_id.partition("#")[0] if "#" in global_id else ""
     schedd = (schedd or written.schedd or file_name)[:255]
     if key := ad.job_key(schedd):
-        kind: Kind = "finished" if stamp_status(ad.stamp()) in _ENDED else "queued"
+        kind: Kind = "finished" if stamp_status(ad.stamp()) in (REMOVED, COMPLETED) else "queued"
         return Record(kind, schedd, key, ad.stamp(), time, exact, text)
     if "clusterid" in ad and "jobmaterializenextprocid" in ad:
         return Record("factory", schedd, None, 0, time, exact, text)

@@ -1,6 +1,5 @@
 """Whether an ad holds a good value for an attribute."""
 
-import re
 from functools import lru_cache
 
 import classad2
@@ -14,37 +13,48 @@ SHOWN_LENGTH = 100
 
 Judgement = tuple[str, str, str]  # the verdict, the name that decided it, and its value as text
 
+_ABSENT: Judgement = "absent", "", ""
+_NO_VALUE = ("absent", "undefined", "placeholder")
 _MATCHES = classad2.ExprTree("regexp(Pattern, Text)")
 
 
-def judge(check: Check, ad: Ad) -> Judgement:
-    """The first name that has a value decides. Failing that, a placeholder says more than none."""
-    found = "absent", "", ""
-    for name in check.names:
-        if (lower := name.lower()) not in ad:
-            continue
-        value = ad.value(lower)
+class Judge:
+    def __init__(self, check: Check) -> None:
+        self._rule = check.rule
+        self._names = [(name, name.lower()) for name in check.names]
+        self._of_value = lru_cache(maxsize=1024, typed=True)(self._judge_value)
+
+    def __call__(self, ad: Ad) -> Judgement:
+        """The first name with a value decides. Failing that, a placeholder says more than none."""
+        found = _ABSENT
+        for name, lower in self._names:
+            if lower not in ad:
+                continue
+            judgement = self._of_value(name, ad.value(lower))
+            if judgement[0] not in _NO_VALUE:
+                return judgement
+            found = max(found, judgement, key=lambda each: _NO_VALUE.index(each[0]))
+        return found
+
+    def _judge_value(self, name: str, value: Value) -> Judgement:
         if value is None:
-            found = ("undefined", name, "") if found[0] == "absent" else found
-        elif type(value) is str and is_placeholder(value):
-            found = found if found[0] == "placeholder" else ("placeholder", name, _shown(value))
-        else:
-            return "valid" if is_valid(check.rule, value) else "invalid", name, _shown(value)
-    return found
+            return "undefined", name, ""
+        if type(value) is str and is_placeholder(value):
+            return "placeholder", name, _shown(value)
+        return "valid" if is_valid(self._rule, value) else "invalid", name, _shown(value)
 
 
 def is_true(value: Value) -> bool:
     return type(value) is not str and bool(value)
 
 
-@lru_cache(maxsize=4096, typed=True)
 def is_valid(rule: Rule, value: Value) -> bool:
     if rule.type != "list":
         types = {"string": (str,), "integer": (int,), "number": (int, float), "boolean": (bool,)}
         return type(value) in types.get(rule.type, (type(value),)) and _allows(rule, value)
     if type(value) is not str:
         return False
-    items = re.findall(r"[^,\s]+", value)  # HTCondor's own delimiters
+    items = value.replace(",", " ").split()  # HTCondor's own delimiters
     if len(value) >= MAX_TEXT and len(items) > 1:
         items.pop()  # it was cut
     return bool(items) and all(_allows(rule, item) for item in items)

@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 
 from pools.condor.plan import Index
 
-IDLE, HELD = 1, 5
-ON_A_SLOT = (2, 6, 7)
+IDLE, RUNNING, REMOVED, COMPLETED, HELD, TRANSFERRING, SUSPENDED = range(1, 8)  # JobStatus
+SLOT_STATUSES = (RUNNING, TRANSFERRING, SUSPENDED)
 STATUSES = 16
 
 
@@ -55,6 +55,10 @@ def stamp(status: object, entered: object) -> int:
 
 def stamp_status(stamp: int) -> int:
     return stamp % STATUSES
+
+
+def is_on_a_slot(stamp: int) -> bool:
+    return stamp_status(stamp) in SLOT_STATUSES
 
 
 def stamp_time(stamp: int) -> int:

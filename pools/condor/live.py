@@ -98,6 +98,12 @@ class LiveSchedd:
                 constraint = f"EnteredCurrentStatus >= {entered} && {constraint}"
             yield from _draining(self._query(constraint, projection))
 
+    def half_of_the_queue(self, half: int, projection: list[str]) -> Iterator[classad2.ClassAd]:
+        # Scatters the clusters, and keeps a thousand neighbours together.
+        lot = "((ClusterId * 40503 + ProcId / 1000) % 65521)"
+        for part in constraints.parts(self.queue_length() // 2, ADS_PER_QUERY, f"{lot} / 2"):
+            yield from _draining(self._query(f"{lot} % 2 == {half} && {part}", projection))
+
     def factories(self) -> list[classad2.ClassAd]:
         return self._query(
             "ProcId =?= undefined && JobMaterializeNextProcId >= 0",

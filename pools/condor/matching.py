@@ -10,6 +10,7 @@ import classad2
 from pools.condor.ads import Ad
 from pools.condor.expressions import clauses
 from pools.condor.judging import is_true
+from pools.condor.listing import IDLE
 from pools.condor.plan import JobKey
 from pools.condor.sources import CondorError, Location, Source
 
@@ -43,7 +44,7 @@ def parent_name(dynamic_slot: str) -> str:
 def analyse(source: Source, schedd: Location, key: JobKey) -> Analysis:
     ads = map(Ad, source.schedd(schedd).queued({key: 0}, []))
     job = next((ad for ad in ads if ad.job_key(schedd.name) == key), None)
-    if job is None or job.value("jobstatus") != 1:
+    if job is None or job.value("jobstatus") != IDLE:
         raise CondorError("This job is no longer idle.")
     written = {name.lower(): text for name, text in job.source_text().items()}
     if "requirements" not in written:

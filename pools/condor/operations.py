@@ -10,7 +10,7 @@ from pools.condor.ads import INDEX_ATTRIBUTES, MAX_TEXT, Ad, safe_ads
 from pools.condor.batches import in_batches
 from pools.condor.listing import Listing, Settled
 from pools.condor.plan import Index, JobKey, Reading, Survey
-from pools.condor.sources import CondorError, Location, Source
+from pools.condor.sources import CondorError, Location, Source, live_schedd
 from pools.condor.surveying import Surveyor
 
 BATCH = 2_500
@@ -70,13 +70,23 @@ def queued_jobs(
 ) -> Iterator[JobBatch]:
     """Read the survey's attributes and `also`; or whole ads, if `also` is None."""
     surveyor = Surveyor(survey)
-    for jobs in parts:
+    for jobs in filter(None, parts):
 
         def fetch(some: Sequence[JobKey], projection: list[str], jobs: Index = jobs) -> ClassAds:
             return source.schedd(schedd).queued({key: jobs[key] for key in some}, projection)
 
         classads = _salvaging(fetch, sorted(jobs), _projections(surveyor, also))
-        yield from _read_jobs(classads, schedd, jobs, surveyor)
+        yield from _only(jobs, _read_jobs(classads, schedd, surveyor))
+
+
+def half_of_the_queue(
+    source: Source, schedd: Location, half: int, survey: Survey, also: Sequence[str]
+) -> Iterator[JobBatch]:
+    """Of a live schedd. `half` is 0 or 1."""
+    surveyor = Surveyor(survey)
+    projection = _projections(surveyor, also)[0]
+    classads = live_schedd(source, schedd).half_of_the_queue(half, projection)
+    return map(dict, _read_jobs(classads, schedd, surveyor))
 
 
 def finished_jobs(
@@ -93,7 +103,7 @@ def finished_jobs(
         return source.schedd(schedd).finished(some, until, projection)
 
     classads = _salvaging(fetch, sorted(keys), _projections(surveyor, also))
-    return _read_jobs(classads, schedd, keys, surveyor)
+    return _only(keys, _read_jobs(classads, schedd, surveyor))
 
 
 def count_answers(source: Source, schedd: Location, survey: Survey, finished: bool) -> Counter[str]:
@@ -143,16 +153,22 @@ def _salvaging(
 
 
 def _read_jobs(
-    classads: Iterable[classad2.ClassAd],
-    schedd: Location,
-    keys: Iterable[JobKey],
-    surveyor: Surveyor,
-) -> Iterator[JobBatch]:
-    wanted = set(keys)
+    classads: ClassAds, schedd: Location, surveyor: Surveyor
+) -> Iterator[list[tuple[JobKey, Reading]]]:
     for ads in in_batches(safe_ads(classads), BATCH):
+        keys = [ad.job_key(schedd.name) for ad in ads]
+        yield [(key, job) for key, job in zip(keys, surveyor.read(ads), strict=True) if key]
+
+
+def _only(
+    keys: Iterable[JobKey], batches: Iterable[list[tuple[JobKey, Reading]]]
+) -> Iterator[JobBatch]:
+    """The first reading of each of these jobs."""
+    wanted = set(keys)
+    for batch in batches:
         found = {}
-        for ad, reading in zip(ads, surveyor.read(ads), strict=True):
-            if (key := ad.job_key(schedd.name)) and key in wanted:
+        for key, reading in batch:
+            if key in wanted:
                 wanted.remove(key)
                 found[key] = reading
         yield found

@@ -3,12 +3,15 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol, cast
 
 import classad2
 
 from pools.condor.listing import Listing, Settled
 from pools.condor.plan import Index, JobKey
+
+if TYPE_CHECKING:
+    from pools.condor.live import LiveSchedd
 
 
 class CondorError(Exception):
@@ -77,3 +80,8 @@ class Source(Protocol):
     def slots(self, projection: list[str]) -> Iterable[classad2.ClassAd]: ...
 
     def schedd(self, location: Location) -> JobSource: ...
+
+
+def live_schedd(source: Source, location: Location) -> "LiveSchedd":
+    """For the operations that only a live pool is asked for."""
+    return cast("LiveSchedd", source.schedd(location))

@@ -2,14 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, cast
 
 import classad2
 
-from pools.condor.sources import CondorError, Location, Source
-
-if TYPE_CHECKING:
-    from pools.condor.live import LiveSchedd
+from pools.condor.sources import CondorError, Location, Source, live_schedd
 
 
 @dataclass(frozen=True)
@@ -20,12 +16,12 @@ class Submission:
 
 def account(source: Source, schedd: Location) -> str:
     """The owner that the schedd will give our jobs."""
-    return _live(source, schedd).account()
+    return live_schedd(source, schedd).account()
 
 
 def submit(source: Source, schedd: Location, commands: dict[str, str], marked: str) -> Submission:
     """`marked` is a constraint that finds the job. An error leaves the outcome open."""
-    live = _live(source, schedd)
+    live = live_schedd(source, schedd)
     try:
         return Submission(live.submit_description(commands))
     except CondorError as error:
@@ -38,12 +34,8 @@ def submit(source: Source, schedd: Location, commands: dict[str, str], marked: s
 
 
 def remove(source: Source, schedd: Location, constraints: Sequence[str]) -> None:
-    _live(source, schedd).remove(" || ".join(f"({each})" for each in constraints))
+    live_schedd(source, schedd).remove(" || ".join(f"({each})" for each in constraints))
 
 
 def owned(owner: str, attribute: str, value: str) -> str:
     return f"Owner =?= {classad2.quote(owner)} && {attribute} =?= {classad2.quote(value)}"
-
-
-def _live(source: Source, schedd: Location) -> "LiveSchedd":
-    return cast("LiveSchedd", source.schedd(schedd))

@@ -16,8 +16,8 @@ import orjson
 
 from pools.condor.ads import Ad, Shape
 from pools.condor.expressions import references
-from pools.condor.judging import NOT_APPLICABLE, Judgement, is_true, judge
-from pools.condor.plan import Check, Reading, Survey, Value, Values
+from pools.condor.judging import NOT_APPLICABLE, Judge, Judgement, is_true
+from pools.condor.plan import Reading, Survey, Value, Values
 from pools.condor.redaction import is_secret
 
 MAX_ANSWER_LENGTH = 200
@@ -43,7 +43,7 @@ class Surveyor:
             Question(
                 check.key,
                 [*map(str.lower, check.names), *references(check.applies)],
-                partial(self._judge, check),
+                partial(self._judge, check.applies, Judge(check)),
             )
             for check in survey.checks
         ]
@@ -75,8 +75,8 @@ class Surveyor:
         self._drop_rare_values(updates)
         return list(map(Reading, all_values, _encode(updates)))
 
-    def _judge(self, check: Check, ad: Ad) -> Judgement:
-        return judge(check, ad) if self._holds[check.applies] else (NOT_APPLICABLE, "", "")
+    def _judge(self, condition: str, judge: Judge, ad: Ad) -> Judgement:
+        return judge(ad) if self._holds[condition] else (NOT_APPLICABLE, "", "")
 
     def _drop_rare_values(self, updates: list[dict[str, Any]]) -> None:
         """Of an attribute that varies from job to job, keep only the values that many share."""

@@ -4,7 +4,7 @@ import time
 import pytest
 
 import condor_progress
-from jobs import progress, sync
+from jobs import progress
 from jobs.exit_codes import meaning
 from portal import cycle
 from tests.harness.processes import wait_for
@@ -255,7 +255,7 @@ def test_a_real_job_shows_each_step_while_it_runs_and_its_counters_after(
             step,
         )
         (condor.work / step).touch()
-    monkeypatch.setattr(sync, "WHOLE_ADS", 0)  # so the end is read by learned names alone
+    monkeypatch.setattr("jobs.storing.WHOLE_ADS", 0)  # so the end is read by learned names alone
     condor.wait_until_gone(cluster)
     job = shown()
     steps = api(f"jobs/{job['id']}")["chirp"]["steps"]

@@ -37,7 +37,19 @@ def test_only_what_changed_is_listed_and_read(fake, settled):
     fake.a.queue[settled[9]] |= {"JobStatus": 5, "EnteredCurrentStatus": int(time.time())}
     fake.poll()
     assert [cluster for cluster, _, _ in fake.a.listed] == [10]
-    assert [cluster for cluster, _, _ in fake.a.read] == [10, 1]
+    assert [cluster for cluster, _, _ in fake.a.read] == [1, 10]
+    assert_agrees(fake.a)
+
+
+def test_a_reading_made_before_the_listing_undoes_no_change(fake, settled):
+    def start_a_job_and_list(waiting):
+        fake.a.queue[settled[0]] |= {"JobStatus": 2, "EnteredCurrentStatus": int(time.time())}
+        return listing(waiting)
+
+    listing, fake.a.listing = fake.a.listing, start_a_job_and_list
+    fake.stream = lambda *request: iter(list(fake.call(*request)))  # at once, as a child does
+    fake.poll()
+    assert [cluster for cluster, _, _ in fake.a.read] == [1, 1]
     assert_agrees(fake.a)
 
 
@@ -113,7 +125,7 @@ def test_rotation_keeps_its_promise_without_bursts(fake, status, promise, interv
     jobs.update(read_time=0)
     for now in range(interval, 3 * promise, interval):
         assert not jobs.filter(read_time__lt=now - promise).exists()
-        parts = rotation.jobs_to_read(jobs, {}, (), datetime.fromtimestamp(now, UTC), interval)
+        parts = rotation.whose_turn(jobs, datetime.fromtimestamp(now, UTC), interval)
         due = [key for part in parts for key in part]
         assert len(due) <= 1.3 * 400 * interval / promise
         jobs.among(due).update(read_time=now)

@@ -6,7 +6,7 @@ from django.utils import timezone
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from jobs import retention, sync
+from jobs import retention
 from jobs.models import HistoryGap, Job
 from pools.models import Answers
 from portal import cycle
@@ -104,7 +104,7 @@ def test_history_resumes_where_it_stopped(fake):
 def test_a_poll_that_died_halfway_stores_each_job_once(fake, api, monkeypatch):
     fake.poll()
     finish_some(fake.a, 5)
-    monkeypatch.setattr(sync, "WHOLE_ADS", 2)
+    monkeypatch.setattr("jobs.storing.WHOLE_ADS", 2)
     answer = fake.a.finished
     fake.a.finished = lambda keys, *rest: answer(keys, *rest) if len(keys) == 2 else 1 / 0
     fake.poll()

@@ -8,10 +8,10 @@ from unittest.mock import patch
 import pytest
 from django.core.management import call_command
 
-from jobs import changes, rotation, sync
+from jobs import changes, queue_reading, rotation, sync
 from jobs.models import Job
 from jobs.status import BY_JOB_STATUS
-from pools.condor import operations
+from pools.condor import live, operations
 from pools.condor.listing import HELD, IDLE, Settled
 from pools.models import Pool
 from pools.reading import open_pool
@@ -78,7 +78,7 @@ def test_jobs_are_followed_as_they_run_and_are_held_suspended_edited_and_removed
 
 
 def test_awkward_jobs_cost_nothing_and_leak_nothing(condor, watched, api, viewer, monkeypatch):
-    monkeypatch.setattr(sync, "WHOLE_ADS", 0)
+    monkeypatch.setattr("jobs.storing.WHOLE_ADS", 0)
     bad_byte = condor.submit(NEVER_MATCHES, 'My.JobBatchName = "bad \udcff byte"')
     leaky = condor.submit(
         NEVER_MATCHES, 'environment = "KEY=hunter2"', "My.JobBatchName = Environment"
@@ -97,13 +97,31 @@ def test_awkward_jobs_cost_nothing_and_leak_nothing(condor, watched, api, viewer
         condor.clear()
 
 
-def test_two_readers_share_a_long_queue(condor, watched, api, monkeypatch):
-    monkeypatch.setattr("jobs.sync.JOBS_FOR_TWO_READERS", 4)
-    condor.submit(NEVER_MATCHES, count=7)
-    cycle.run_cycle(watched)
-    stored = sorted(job["global_id"] for job in api("jobs", queued="true")["results"])
-    assert stored == sorted(ad["GlobalJobId"] for ad in condor.queue("GlobalJobId"))
-    assert len(stored) == 7
+def test_a_long_queue_is_read_whole_with_no_listing(condor, watched, api, monkeypatch):
+    monkeypatch.setattr(queue_reading, "LONG_QUEUE", 4)
+    monkeypatch.setattr("jobs.storing.WHOLE_ADS", 1)
+    idle = [condor.submit(NEVER_MATCHES, "My.Shift = 1", count=2) for _ in range(4)]
+    running = condor.submit("My.ChirpCMSSW_odd_Events = 7", count=2)
+    condor.wait_for_status(running, 2, count=2)
+    with patch.object(changes, "_compare", wraps=changes._compare) as compare:
+        assert_agrees(condor, watched, api)
+        condor.run("condor_rm", str(idle[0]))
+        condor.wait_until_gone(idle[0])
+        Pool.objects.update(workflow_attributes="Shift")
+        assert_agrees(condor, watched, api)
+    assert not any(call.args[0] for call in compare.call_args_list)
+    assert api("jobs", workflow="1", queued="true")["count"] == 6
+    assert [job.events for job in Job.objects.filter(queued=True, cluster=running)] == [7, 7]
+
+
+def test_the_halves_of_a_queue_have_each_job_once(condor, watched, monkeypatch):
+    monkeypatch.setattr(live, "ADS_PER_QUERY", 2)
+    clusters = [condor.submit(NEVER_MATCHES, count=2) for _ in range(8)]
+    source = live.LiveSource(condor.collector)
+    schedd = source.schedd(next(each for each in source.schedds() if each.name == AP1))
+    halves = [[ad["ClusterId"] for ad in schedd.half_of_the_queue(half, [])] for half in (0, 1)]
+    assert sorted(halves[0] + halves[1]) == sorted(clusters * 2)
+    assert all(halves)
 
 
 def test_settled_jobs_are_counted_and_no_change_among_them_is_missed(
@@ -142,7 +160,8 @@ def test_settled_jobs_are_counted_and_no_change_among_them_is_missed(
     assert poll() >= 7
 
 
-def test_a_value_that_cannot_be_sent_costs_no_other_job(own_condor, api):
+def test_a_value_that_cannot_be_sent_costs_no_other_job(own_condor, api, monkeypatch):
+    monkeypatch.setattr(queue_reading, "LONG_QUEUE", 4)
     condor, pool = own_condor, first_run.watch(own_condor.collector)
     nested = "{" * 600 + "1" + "}" * 600
     condor.submit(NEVER_MATCHES, count=3)

@@ -5,17 +5,13 @@ from typing import Any
 
 import classad2
 
+from pools.condor.listing import COMPLETED, HELD, IDLE, REMOVED, RUNNING
 from pools.condor.sample.slot_ads import host_name, slot_name
 from pools.condor.sample.timetable import (
     BAD_MACHINE,
-    COMPLETED,
     DAY,
     EPOCH,
-    HELD,
     HELD_WORKFLOW,
-    IDLE,
-    REMOVED,
-    RUNNING,
     SITES,
     SLOW_WORKFLOW,
     STALLING_WORKFLOW,

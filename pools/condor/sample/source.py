@@ -6,15 +6,12 @@ from typing import cast
 
 import classad2
 
-from pools.condor.listing import Listing, Settled, stamp
+from pools.condor.listing import HELD, IDLE, RUNNING, Listing, Settled, stamp
 from pools.condor.plan import Index, JobKey
 from pools.condor.sample.job_ads import global_id, job_ad, schedd_name
 from pools.condor.sample.slot_ads import VERSION, slot_ads
 from pools.condor.sample.timetable import (
     DAY,
-    HELD,
-    IDLE,
-    RUNNING,
     SEAT_CORES,
     STUCK_WORKFLOW,
     SampleJob,

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+from pools.condor.listing import COMPLETED, HELD, IDLE, REMOVED, RUNNING
+
 EPOCH = 1_735_689_600
 DAY = 86_400
 JOBS_PER_SEAT = 5
@@ -25,7 +27,6 @@ SITES = (
     *["T2_XE_Estuary", "T2_XF_Fjord", "T2_XG_Glacier", "T3_XH_Harbour"],
 )
 
-IDLE, RUNNING, REMOVED, COMPLETED, HELD = 1, 2, 3, 4, 5
 Fate = Literal["succeeds", "fails", "held", "removed", "eaten", "stuck"]
 
 # What is wrong with the sample pool.
