@@ -19,6 +19,7 @@ from pools.condor.plan import JobKey, Survey
 from pools.models import Schedd
 
 JOB_KEY = ("cluster", "proc", "schedd_id", "global_id")
+LASTING = ("submitted_at", "owner", "workflow", "primary_dataset", "cores", "memory_mb")
 # A projection has no wildcards, so a few whole ads teach us the names that have a wanted prefix.
 WHOLE_ADS = 100
 MAX_LEARNED_ATTRIBUTES = 400
@@ -35,7 +36,7 @@ class Store:
         self.queue = Job.objects.filter(schedd=schedd, queued=True)
 
     def queued(self, batch: JobBatch) -> None:
-        upsert(Job, self._rows(batch, finished=False), JOB_KEY)
+        upsert(Job, self._rows(batch, finished=False), JOB_KEY, LASTING)
 
     def finished(self, batch: JobBatch) -> None:
         rows = self._rows(batch, finished=True)
@@ -43,7 +44,7 @@ class Store:
         vanished = Tally.objects.filter(schedd=self.schedd, status=Status.VANISHED)
         hours = {row["ended_hour"] for row in rows}
         with transaction.atomic():
-            upsert(Job, rows, JOB_KEY)
+            upsert(Job, rows, JOB_KEY, LASTING)
             rollups.tally_hours(
                 self.schedd, {*hours, *vanished.values_list("ended_hour", flat=True)}
             )

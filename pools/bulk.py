@@ -18,16 +18,22 @@ def insert(model: type[models.Model], rows: Sequence[Row]) -> None:
     upsert(model, rows, key=())
 
 
-def upsert(model: type[models.Model], rows: Sequence[Row], key: Sequence[str]) -> None:
-    """Insert `rows`, or update those whose `key` exists. All have the same columns, in order."""
+def upsert(
+    model: type[models.Model], rows: Sequence[Row], key: Sequence[str], lasting: Sequence[str] = ()
+) -> None:
+    """Insert `rows`, or update those whose `key` exists. All have the same columns, in order.
+
+    `lasting` names indexed columns that an update seldom changes.
+    """
     if not rows:
         return
     quote = connection.ops.quote_name
     table, names = quote(model._meta.db_table), list(rows[0])
-    updates = ", ".join(f"{quote(n)} = excluded.{quote(n)}" for n in names if n not in key)
-    on_conflict = (
-        f"ON CONFLICT ({', '.join(map(quote, key))}) DO UPDATE SET {updates}" if key else ""
-    )
+
+    def on_conflict(*untouched: str) -> str:
+        updated = (quote(name) for name in names if name not in (*key, *untouched))
+        updates = ", ".join(f"{column} = excluded.{column}" for column in updated)
+        return f"ON CONFLICT ({', '.join(map(quote, key))}) DO UPDATE SET {updates}" if key else ""
 
     # A column left out is null, and a null costs the drivers more to send than a value.
     sent = {
@@ -35,7 +41,7 @@ def upsert(model: type[models.Model], rows: Sequence[Row], key: Sequence[str]) -
         for name, values in zip(names, zip(*map(dict.values, rows), strict=True), strict=True)
         if any(map(is_not, values, repeat(None)))
     }
-    columns, tuples = ", ".join(sent), zip(*sent.values(), strict=True)
+    columns, tuples = ", ".join(sent), list(zip(*sent.values(), strict=True))
 
     into = f"INSERT INTO {table} ({columns})"
     with transaction.atomic(), connection.cursor() as cursor:
@@ -45,12 +51,18 @@ def upsert(model: type[models.Model], rows: Sequence[Row], key: Sequence[str]) -
             with cursor.copy("COPY incoming FROM STDIN") as copy:
                 for values in tuples:
                     copy.write_row(values)
-            cursor.execute(f"{into} {select} incoming {on_conflict}")
+            cursor.execute(f"{into} {select} incoming {on_conflict()}")
             cursor.execute("DROP TABLE incoming")
+            return
+        into += f" VALUES ({', '.join(['%s'] * len(sent))})"
+        if connection.vendor == "sqlite" and lasting:
+            # It rewrites the index entries of every column that is set, changed or not.
+            same = " AND ".join(f"{column} IS excluded.{column}" for column in map(quote, lasting))
+            cursor.executemany(f"{into} {on_conflict(*lasting)} WHERE {same}", tuples)
+            if cursor.rowcount < len(rows):
+                cursor.executemany(f"{into} {on_conflict()} WHERE NOT ({same})", tuples)
         else:
-            cursor.executemany(
-                f"{into} VALUES ({', '.join(['%s'] * len(sent))}) {on_conflict}", list(tuples)
-            )
+            cursor.executemany(f"{into} {on_conflict()}", tuples)
 
 
 def _adapted(field: object, values: Sequence[Any]) -> Iterable[Any]:

@@ -50,6 +50,16 @@ def test_one_job_id_can_be_three_jobs(fake, api):
     ]
 
 
+def test_an_edit_to_one_job_of_several_is_stored(fake):
+    jobs = [fake.a.submit(RequestMemory=100, NumJobStarts=0) for _ in range(3)]
+    fake.poll()
+    fake.a.queue[jobs[0]]["NumJobStarts"] = 1
+    fake.a.queue[jobs[1]] |= {"RequestMemory": None, "NumJobStarts": 2}
+    fake.poll()
+    stored = Job.objects.order_by("cluster").values_list("memory_mb", "starts")
+    assert list(stored) == [(100, 1), (None, 2), (100, 0)]
+
+
 def test_a_forged_global_id_hides_no_job(fake):
     fake.a.submit("1.0")
     fake.a.submit("2.0", GlobalJobId='"a.example#1.0#1000"')
