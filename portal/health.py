@@ -7,7 +7,7 @@ from django.db import DatabaseError
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 
-from pools.models import Pool
+from pools.models import Polled, Pool
 
 Handler = Callable[[HttpRequest], HttpResponse]
 
@@ -29,14 +29,18 @@ def why_not_ready() -> str:
     """A pool that does not answer is that pool's problem; one that nobody asks is the portal's."""
     try:
         pools = list(Pool.objects.filter(polling=True).exclude(kind=Pool.Kind.DUMP))
+        return "" if all(map(_is_being_polled, pools)) else "Polling has stopped."
     except DatabaseError:
         return "The database is not available."
-    return "" if all(map(_is_being_polled, pools)) else "Polling has stopped."
 
 
 def _is_being_polled(pool: Pool) -> bool:
     now = timezone.now()
-    if pool.claimed_until and pool.claimed_until > now:
-        return True
-    allowed = timedelta(seconds=MISSED_POLLS * pool.poll_interval_seconds)
-    return pool.attempted_at is not None and now - pool.attempted_at < allowed
+    lately = now - timedelta(seconds=MISSED_POLLS * pool.poll_interval_seconds)
+
+    def tried(row: Polled) -> bool:
+        return (row.claimed_until or now) > now or (row.attempted_at or lately) > lately
+
+    # While a long cycle lasts, most schedds are waiting their turn.
+    schedds = pool.schedds.filter(listed=True)
+    return tried(pool) and (not schedds or any(map(tried, schedds)))

@@ -3,7 +3,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from pools.models import Pool
+from pools.models import Pool, Schedd
 from portal import cycle
 from tests.harness.processes import ROOT
 
@@ -14,9 +14,11 @@ def test_readiness_tells_up_from_polling_has_stopped(fake, client):
 
     cycle.run_cycle(Pool.objects.get())
     assert probes() == ["ok", "ok"]
-    Pool.objects.update(attempted_at=timezone.now() - timedelta(minutes=4))
-    assert probes() == ["ok", "Polling has stopped."]
-    assert client.get("/readyz").status_code == 503
+    for neglected in Pool, Schedd:
+        cycle.run_cycle(Pool.objects.get())
+        neglected.objects.update(attempted_at=timezone.now() - timedelta(minutes=4))
+        assert probes() == ["ok", "Polling has stopped."]
+        assert client.get("/readyz").status_code == 503
     Pool.objects.update(polling=False)
     assert probes() == ["ok", "ok"]
 
