@@ -20,6 +20,8 @@ from pools.validators import split_names
 from pools.values import text
 
 LEFT_THE_COLLECTOR = "The collector no longer lists this schedd."
+REFILL_SECONDS = 360  # a startd reports every 300 s by default
+NEARLY_ALL = 0.9
 
 
 def slot_attributes(pool: Pool) -> tuple[str, ...]:
@@ -31,6 +33,7 @@ def sync_collector(pool: Pool, survey: Survey) -> None:
     slots: list[Row] = []
     versions = Counter[str]()
     with open_pool(pool) as reader:
+        uptime = reader.call(operations.collector_uptime)
         schedds = reader.call(operations.schedds)
         for readings in reader.stream(operations.slots, survey):
             ids = store_answers(readings)
@@ -39,12 +42,22 @@ def sync_collector(pool: Pool, survey: Survey) -> None:
                 versions[text(ad.get("condorversion")) or ""] += 1
     if not schedds and not slots and not pool.is_dump:
         raise CondorError("The collector lists no schedd and no slot. Has it just restarted?")
+    if uptime is not None and uptime < REFILL_SECONDS:
+        _refuse_a_part(pool, machines=len({slot["machine"] for slot in slots}))
 
     _store_schedds(pool, schedds)
     if slots or not pool.is_dump:  # a dump of jobs says nothing about slots
         _store_slots(pool, slots)
     known = Counter(schedd.version for schedd in schedds if schedd.version) or versions
     save_fields(pool, version=text(known.most_common(1)[0][0]) or "" if known else "")
+
+
+def _refuse_a_part(pool: Pool, machines: int) -> None:
+    if machines < NEARLY_ALL * (pool.machine_count or 0):
+        raise CondorError(
+            f"The collector has just restarted, and has heard from {machines:,} of"
+            f" {pool.machine_count:,} machines so far."
+        )
 
 
 def _store_schedds(pool: Pool, locations: Sequence[Location]) -> None:

@@ -117,7 +117,7 @@ class FakePool:
     def __init__(self, pool):
         self.pool = pool
         self.listed, self.slot_ads = {}, []
-        self.down = False
+        self.down, self.uptime = False, None
         self.a = self.add_schedd(SCHEDD)
 
     def add_schedd(self, name):
@@ -138,6 +138,9 @@ class FakePool:
             Location(s.name, "", "$CondorVersion: 24.0.1 $", s.max_running)
             for s in self.listed.values()
         ]
+
+    def collector_uptime(self):
+        return self.uptime
 
     def slots(self, projection):
         return [classad2.ClassAd(ad_text(**slot)) for slot in self.slot_ads]

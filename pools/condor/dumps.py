@@ -94,6 +94,9 @@ class DumpSource:
     def slots(self, projection: list[str]) -> Iterator[classad2.ClassAd]:
         return _ads(self._slots)
 
+    def collector_uptime(self) -> None:
+        return None
+
     def schedd(self, location: Location) -> DumpedSchedd:
         return self._schedds[location.name]
 

@@ -54,6 +54,14 @@ class LiveSource:
         for part in constraints.parts(len(self._query(kind, ["MyType"])), SLOTS_PER_QUERY, number):
             yield from _draining(self._query(kind, projection, part))
 
+    def collector_uptime(self) -> int | None:
+        """In seconds. Of the youngest, where several collectors feed this one."""
+        ads = map(
+            Ad, self._query(htcondor2.AdType.Collector, ["StatsLifetime"])
+        )  # it has no start time
+        ages = [age for ad in ads if type(age := ad.value("statslifetime")) is int]
+        return min(ages, default=None)
+
     def schedd(self, location: Location) -> "LiveSchedd":
         return LiveSchedd(location)
 

@@ -36,6 +36,10 @@ def slots(source: Source, survey: Survey) -> Iterator[list[Reading]]:
         yield surveyor.read(ads)
 
 
+def collector_uptime(source: Source) -> int | None:
+    return source.collector_uptime()
+
+
 def queue_length(source: Source, schedd: Location) -> int:
     return source.schedd(schedd).queue_length()
 

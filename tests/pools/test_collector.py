@@ -1,3 +1,5 @@
+import pytest
+
 from pools.models import Slot
 
 CAPACITY = ("machines", "cores", "used_cores", "free_cores", "unusable_cores")
@@ -64,6 +66,19 @@ def test_a_failed_collector_keeps_its_slots_and_its_schedds_are_still_polled(fak
     pool = api("pools/test")
     assert (pool["stale"], pool["cores"], pool["idle_jobs"]) == (True, 1, 1)
     assert api("slots")["results"][0]["stale"]
+
+
+@pytest.mark.parametrize(
+    ("uptime", "heard", "shown"), [(20, 5, (True, 10)), (20, 9, (False, 9)), (400, 5, (False, 5))]
+)
+def test_a_restarted_collector_gets_time_to_hear_from_its_machines(fake, api, uptime, heard, shown):
+    for machine in range(10):
+        fake.add_slot(f"slot1@n{machine}")
+    fake.poll()
+    fake.uptime, fake.slot_ads = uptime, fake.slot_ads[:heard]
+    fake.poll()
+    pool = api("pools/test")
+    assert (pool["stale"], pool["cores"]) == shown
 
 
 def test_an_empty_collector_is_not_believed(fake, api):

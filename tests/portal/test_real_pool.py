@@ -175,6 +175,12 @@ def test_a_value_that_cannot_be_sent_costs_no_other_job(own_condor, api, monkeyp
     assert {job["status"] for job in jobs} == {"removed"}
 
 
+def test_the_collector_tells_how_long_it_has_been_up(watched):
+    with open_pool(watched) as reader:
+        before = reader.call(operations.collector_uptime)
+        wait_for(lambda: reader.call(operations.collector_uptime) > before, "its age to grow", 10)
+
+
 def test_a_frozen_schedd_goes_stale_and_the_other_carries_on(condor, watched, api):
     condor.submit(NEVER_MATCHES, count=3, schedd=AP2)
     cycle.run_cycle(watched)

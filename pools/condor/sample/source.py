@@ -44,6 +44,9 @@ class SampleSource:
         for machine in range(self.timetable.machines):
             yield from slot_ads(self.timetable, machine, self._origin.now)
 
+    def collector_uptime(self) -> None:
+        return None
+
     def schedd(self, location: Location) -> "SampleSchedd":
         if location.name == SILENT_SCHEDD:
             raise CondorError("The schedd did not answer.")
