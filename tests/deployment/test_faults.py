@@ -11,6 +11,7 @@ import time
 import urllib.error
 from collections import Counter
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -193,7 +194,8 @@ def test_celery_survives_each_fault(production, condor):
         workers = [compose.start("worker"), compose.start("worker")]
         always_up = [compose.start(service) for service in ("web", "beat", "beat")]
         assert_recovers(production, condor)
-        assert all(map(compose.is_healthy, CHECKED))
+        for service in CHECKED:  # Compose, too, tries a check more than once
+            wait_for(partial(compose.is_healthy, service), f"{service} to be healthy")
         for together in [[fault] for fault in faults] * ROUNDS if LONG else [faults]:
             with churn(condor):
                 for fault in together:
