@@ -10,7 +10,7 @@ from django.db.models import Exists, OuterRef
 
 from jobs import progress, rollups, storing
 from jobs.history import Scan
-from jobs.models import Job, hour_of
+from jobs.models import Job, SyncState, hour_of
 from jobs.queue_reading import Departed, QueueReading
 from jobs.rows import JOB_ATTRIBUTES, Labels
 from jobs.status import ENDED, Status
@@ -40,8 +40,10 @@ def sync_schedd(schedd: Schedd, survey: Survey, full: bool = False) -> None:
     with open_pool(schedd.pool) as reader:
         try:
             _Sync(schedd, survey, reader).run(full or schedd.pool.is_dump)
+            wait_for_count = reader.begin(operations.unmaterialized_jobs, schedd.location)
         finally:
             rollups.tally_queue(schedd)
+        SyncState.objects.filter(schedd=schedd).update(unmaterialized_jobs=wait_for_count())
 
 
 class _Sync:
@@ -57,9 +59,6 @@ class _Sync:
         # A schedd writes a job's history before it drops the job. So read the queue first, and
         # whatever has left it is in the history.
         departed = self.read_queue(full)
-        self.state.unmaterialized_jobs = self.reader.call(
-            operations.unmaterialized_jobs, self.location
-        )
         self.state.limits = self.reader.call(operations.limits, self.location)
         try:
             self.read_history()

@@ -2,13 +2,15 @@
 
 import fcntl
 import secrets
+from pathlib import Path
 
+from django.apps import apps
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from django.core.management import call_command
 from django.db import connection
-from django.db.migrations.executor import MigrationExecutor
+from django.db.migrations.recorder import MigrationRecorder
 
 from pools.condor import operations
 from pools.condor.child import Reader
@@ -20,8 +22,13 @@ ADMIN_NAME = "admin"
 
 
 def migrate() -> None:
-    executor = MigrationExecutor(connection)
-    if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+    # By name alone, since importing them all would cost every command a tenth of a second.
+    shipped = {
+        (app.label, file.stem)
+        for app in apps.get_app_configs()
+        for file in Path(app.path, "migrations").glob("[0-9]*.py")
+    }
+    if shipped - MigrationRecorder(connection).applied_migrations().keys():
         with private_file(settings.PORTAL_DATA_DIR / "migrate.lock").open() as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             call_command("migrate", interactive=False, verbosity=0)

@@ -19,6 +19,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 READ_AHEAD = 8
+PIPE_BYTES = 2**19  # so that a request need not wait for the child to start
 
 # The portal's own settings hold its secrets, and the child parses other people's input.
 _INHERITED = (
@@ -51,6 +52,7 @@ class Reader:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._log,
+                pipesize=PIPE_BYTES,
                 env=self._environment(stack),
             )
             self._inbox: Queue[bytes] = Queue(READ_AHEAD)

@@ -1,18 +1,21 @@
 from datetime import timedelta
 from io import StringIO
+from unittest.mock import patch
 
 import pytest
 from django.contrib import admin
 from django.core import checks
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import CommandError, call_command
+from django.db import connection
+from django.db.migrations.recorder import MigrationRecorder
 from django.utils import timezone
 from django_celery_beat.models import PeriodicTask
 
 from jobs.models import Job
 from pools import trends
 from pools.models import Pool
-from portal import cycle, environment, sample, schedule, tasks
+from portal import cycle, environment, first_run, sample, schedule, tasks
 from portal.defaults import add_defaults
 from tests.harness.processes import reserve_port
 
@@ -49,6 +52,15 @@ def test_the_migrations_match_the_models():
 def test_the_admin_and_the_settings_pass_djangos_checks():
     admin.autodiscover()
     assert checks.run_checks() == []
+
+
+def test_a_command_migrates_only_when_a_migration_is_new(db):
+    with patch.object(first_run, "call_command") as run:
+        first_run.migrate()
+        run.assert_not_called()
+        MigrationRecorder(connection).record_unapplied("knox", "0009_extend_authtoken_field")
+        first_run.migrate()
+        run.assert_called_once()
 
 
 def test_the_schema_is_valid_and_has_no_guesses():
