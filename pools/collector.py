@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from datetime import datetime
 
 from django.db import transaction
 from django.utils import timezone
@@ -12,6 +13,7 @@ from pools.bulk import Row, upsert
 from pools.claims import save_fields
 from pools.condor import operations
 from pools.condor.batches import in_batches
+from pools.condor.child import Reader
 from pools.condor.plan import Survey
 from pools.condor.sources import CondorError, Location
 from pools.models import Machine, Pool, Slot
@@ -33,34 +35,36 @@ def sync_collector(pool: Pool, survey: Survey) -> None:
     slots: list[Row] = []
     versions = Counter[str]()
     with open_pool(pool) as reader:
-        uptime = reader.call(operations.collector_uptime)
         schedds = reader.call(operations.schedds)
         for readings in reader.stream(operations.slots, survey):
             ids = store_answers(readings)
             for ad, answers in readings:
                 slots.append(capacity.slot_row(ad, site_names, ids[answers]))
                 versions[text(ad.get("condorversion")) or ""] += 1
-    if not schedds and not slots and not pool.is_dump:
-        raise CondorError("The collector lists no schedd and no slot. Has it just restarted?")
-    if uptime is not None and uptime < REFILL_SECONDS:
-        _refuse_a_part(pool, machines=len({slot["machine"] for slot in slots}))
+        if not schedds and not slots and not pool.is_dump:
+            raise CondorError("The collector lists no schedd and no slot. Has it just restarted?")
+        listed_at = _store_schedds(pool, schedds)
+        _refuse_a_part(pool, reader, machines=len({slot["machine"] for slot in slots}))
 
-    _store_schedds(pool, schedds)
+    pool.schedds.filter(listed_at__lt=listed_at).update(listed=False, error=LEFT_THE_COLLECTOR)
     if slots or not pool.is_dump:  # a dump of jobs says nothing about slots
         _store_slots(pool, slots)
     known = Counter(schedd.version for schedd in schedds if schedd.version) or versions
     save_fields(pool, version=text(known.most_common(1)[0][0]) or "" if known else "")
 
 
-def _refuse_a_part(pool: Pool, machines: int) -> None:
-    if machines < NEARLY_ALL * (pool.machine_count or 0):
+def _refuse_a_part(pool: Pool, reader: Reader, machines: int) -> None:
+    if machines >= NEARLY_ALL * (pool.machine_count or 0):
+        return
+    uptime = reader.call(operations.collector_uptime)
+    if uptime is not None and uptime < REFILL_SECONDS:
         raise CondorError(
             f"The collector has just restarted, and has heard from {machines:,} of"
             f" {pool.machine_count:,} machines so far."
         )
 
 
-def _store_schedds(pool: Pool, locations: Sequence[Location]) -> None:
+def _store_schedds(pool: Pool, locations: Sequence[Location]) -> datetime:
     now = timezone.now()
     with transaction.atomic():
         for location in locations:
@@ -70,7 +74,7 @@ def _store_schedds(pool: Pool, locations: Sequence[Location]) -> None:
                 defaults=listed
                 | {"max_running": location.max_running, "listed": True, "listed_at": now},
             )
-        pool.schedds.filter(listed_at__lt=now).update(listed=False, error=LEFT_THE_COLLECTOR)
+    return now
 
 
 def _store_slots(pool: Pool, slots: list[Row]) -> None:

@@ -55,12 +55,14 @@ class LiveSource:
             yield from _draining(self._query(kind, projection, part))
 
     def collector_uptime(self) -> int | None:
-        """In seconds. Of the youngest, where several collectors feed this one."""
-        ads = map(
-            Ad, self._query(htcondor2.AdType.Collector, ["StatsLifetime"])
-        )  # it has no start time
-        ages = [age for ad in ads if type(age := ad.value("statslifetime")) is int]
-        return min(ages, default=None)
+        """In seconds. Of the youngest, where several stand in for one another or feed one."""
+        ads = []
+        for address in self._address.replace(",", " ").split():
+            with suppress(CondorError):
+                # Its ad has no DaemonStartTime.
+                ads += LiveSource(address)._query(htcondor2.AdType.Collector, ["StatsLifetime"])
+        ages = (Ad(classad).value("statslifetime") for classad in ads)
+        return min((age for age in ages if type(age) is int), default=None)
 
     def schedd(self, location: Location) -> "LiveSchedd":
         return LiveSchedd(location)

@@ -76,7 +76,9 @@ def test_a_restarted_collector_gets_time_to_hear_from_its_machines(fake, api, up
         fake.add_slot(f"slot1@n{machine}")
     fake.poll()
     fake.uptime, fake.slot_ads = uptime, fake.slot_ads[:heard]
+    fake.add_schedd("new.example")
     fake.poll()
+    assert [schedd["stale"] for schedd in api("schedds")["results"]] == [False, False]
     pool = api("pools/test")
     assert (pool["stale"], pool["cores"]) == shown
 
