@@ -21,11 +21,12 @@ from pools.condor.sources import Location
 WORTH_COUNTING = 3_000  # fewer jobs of one status are named, which spares a second round
 
 Stored = dict[JobKey, tuple[int, int]]  # each job's id and stamp
+Departed = dict[JobKey, int]  # each job's id
 
 
 class Changes(NamedTuple):
     changed: Index  # or new
-    departed: dict[JobKey, int]  # with their ids
+    departed: Departed
     by_counts: bool  # if so, two changes may have hidden each other
 
 

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from itertools import chain, zip_longest
 
 from jobs import rotation, storing
-from jobs.changes import find_changes
+from jobs.changes import Departed, find_changes
 from pools.condor import operations
 from pools.condor.child import Reader
 from pools.condor.listing import HELD, IDLE, Settled, is_on_a_slot
@@ -19,8 +19,6 @@ from pools.reading import open_pool
 log = logging.getLogger(__name__)
 
 LONG_QUEUE = 30_000
-
-Departed = dict[JobKey, int]  # with their ids
 
 
 class QueueReading:
@@ -47,6 +45,7 @@ class QueueReading:
                 # They do not depend on the listing, so a second process reads them meanwhile.
                 ahead = self._ask(stack.enter_context(open_pool(self.pool)), [turn.waiting])
             changed, departed, by_counts = find_changes(self.reader, self.location, queue, since)
+            self._count_unmaterialized()
 
             def unchanged(jobs: Iterable[JobKey]) -> list[JobKey]:
                 return [key for key in jobs if key not in changed and key not in departed]
@@ -83,8 +82,13 @@ class QueueReading:
                 reader.stream(operations.half_of_the_queue, self.location, half, *request)
                 for half, reader in enumerate((first, second))
             ]
+            self._count_unmaterialized()
             given = self._store(filter(None, chain.from_iterable(zip_longest(*halves))))
         return {key: pk for key, pk in stored.items() if key not in given}
+
+    def _count_unmaterialized(self) -> None:
+        count = self.reader.call(operations.unmaterialized_jobs, self.location)
+        self.state.unmaterialized_jobs = count
 
     def _read_some_whole(self, running: Index) -> None:
         """Takes them out of `running`."""

@@ -9,9 +9,10 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef
 
 from jobs import progress, rollups, storing
+from jobs.changes import Departed
 from jobs.history import Scan
-from jobs.models import Job, SyncState, hour_of
-from jobs.queue_reading import Departed, QueueReading
+from jobs.models import Job, hour_of
+from jobs.queue_reading import QueueReading
 from jobs.rows import JOB_ATTRIBUTES, Labels
 from jobs.status import ENDED, Status
 from pools.condor import operations
@@ -40,10 +41,8 @@ def sync_schedd(schedd: Schedd, survey: Survey, full: bool = False) -> None:
     with open_pool(schedd.pool) as reader:
         try:
             _Sync(schedd, survey, reader).run(full or schedd.pool.is_dump)
-            wait_for_count = reader.begin(operations.unmaterialized_jobs, schedd.location)
         finally:
             rollups.tally_queue(schedd)
-        SyncState.objects.filter(schedd=schedd).update(unmaterialized_jobs=wait_for_count())
 
 
 class _Sync:

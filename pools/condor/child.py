@@ -1,5 +1,6 @@
 """Runs operations in a child process, since no call of the bindings can be given a timeout."""
 
+import fcntl
 import os
 import pickle
 import signal
@@ -19,7 +20,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 READ_AHEAD = 8
-PIPE_BYTES = 2**19  # so that a request need not wait for the child to start
+PIPE_BYTES = 2**19
 
 # The portal's own settings hold its secrets, and the child parses other people's input.
 _INHERITED = (
@@ -52,9 +53,10 @@ class Reader:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._log,
-                pipesize=PIPE_BYTES,
                 env=self._environment(stack),
             )
+            with suppress(OSError):  # with room, a request need not wait for the child to start
+                fcntl.fcntl(cast(IO[bytes], self._process.stdin), fcntl.F_SETPIPE_SZ, PIPE_BYTES)
             self._inbox: Queue[bytes] = Queue(READ_AHEAD)
             self._listener = threading.Thread(target=self._listen, daemon=True)
             self._listener.start()

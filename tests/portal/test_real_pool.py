@@ -17,7 +17,7 @@ from pools.models import Pool
 from pools.reading import open_pool
 from portal import cycle, first_run
 from tests.harness.condor import AP1, AP2, NEVER_MATCHES, TOKENS_ONLY, CondorPool
-from tests.harness.processes import wait_for
+from tests.harness.processes import reserve_port, wait_for
 
 pytestmark = [pytest.mark.condor, pytest.mark.django_db]
 
@@ -109,6 +109,9 @@ def test_a_long_queue_is_read_whole_with_no_listing(condor, watched, api, monkey
         condor.wait_until_gone(idle[0])
         Pool.objects.update(workflow_attributes="Shift")
         assert_agrees(condor, watched, api)
+        Job.objects.filter(queued=True, cluster=idle[1], proc=0).update(cluster=999_999)
+        cycle.run_cycle(watched, full=True)
+    assert Job.objects.get(cluster=999_999).status == "vanished"
     assert not any(call.args[0] for call in compare.call_args_list)
     assert api("jobs", workflow="1", queued="true")["count"] == 6
     assert [job.events for job in Job.objects.filter(queued=True, cluster=running)] == [7, 7]
@@ -176,6 +179,7 @@ def test_a_value_that_cannot_be_sent_costs_no_other_job(own_condor, api, monkeyp
 
 
 def test_the_collector_tells_how_long_it_has_been_up(watched):
+    watched.collector = f"127.0.0.1:{reserve_port()}, {watched.collector}"  # the first is down
     with open_pool(watched) as reader:
         before = reader.call(operations.collector_uptime)
         wait_for(lambda: reader.call(operations.collector_uptime) > before, "its age to grow", 10)
