@@ -61,14 +61,15 @@ class QueueReading:
             rest = self._ask(self.reader, [running, others, {} if ahead else waiting])
             # Of a job that has changed since, the early reading is out of date.
             early = ({key: batch[key] for key in unchanged(batch)} for batch in ahead or ())
-            given = self._store(chain(early, rest))
-        if by_counts and not given.issuperset(waiting):
+            missing = self._store(chain(early, rest), expected=waiting)
+        if by_counts and missing:
             return self.changes(since=0)  # the counts hid a job's leaving
         return departed
 
     def these(self, jobs: Iterable[JobKey]) -> set[JobKey]:
         """Returns those that the schedd gave."""
-        return self._store(self._ask(self.reader, [dict.fromkeys(jobs, 0)]))
+        wanted = dict.fromkeys(jobs, 0)
+        return wanted.keys() - self._store(self._ask(self.reader, [wanted]), expected=wanted)
 
     def _in_two_halves(self) -> Departed:
         """Without naming each job first, and so that one process works while the other waits."""
@@ -83,8 +84,8 @@ class QueueReading:
                 for half, reader in enumerate((first, second))
             ]
             self._count_unmaterialized()
-            given = self._store(filter(None, chain.from_iterable(zip_longest(*halves))))
-        return {key: pk for key, pk in stored.items() if key not in given}
+            batches = filter(None, chain.from_iterable(zip_longest(*halves)))
+            return {key: stored[key] for key in self._store(batches, expected=stored)}
 
     def _count_unmaterialized(self) -> None:
         count = self.reader.call(operations.unmaterialized_jobs, self.location)
@@ -102,9 +103,10 @@ class QueueReading:
         also = None if whole else self.state.learned_attributes
         return reader.stream(operations.queued_jobs, self.location, parts, self.store.survey, also)
 
-    def _store(self, batches: Iterable[JobBatch]) -> set[JobKey]:
-        given = set[JobKey]()
+    def _store(self, batches: Iterable[JobBatch], expected: Iterable[JobKey] = ()) -> set[JobKey]:
+        """Returns the expected jobs that did not come."""
+        missing = set(expected)
         for batch in batches:
             self.store.queued(batch)
-            given.update(batch)
-        return given
+            missing.difference_update(batch)
+        return missing
