@@ -37,6 +37,10 @@ def run_cycle(pool: Pool, full: bool = False) -> None:
     """All of it in this process, waiting for any poll that is under way elsewhere."""
     schedds = poll_collector(pool, wait=True)
     in_threads(lambda schedd: poll_schedd(schedd, full, wait=True), schedds)
+    finish_cycle(pool)
+
+
+def finish_cycle(pool: Pool) -> None:
     run_worker_cycle(pool)
     compute_statistics(pool)
 

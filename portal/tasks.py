@@ -23,7 +23,7 @@ def poll_pool(pool_id: int) -> None:
         if (pool.is_dump or not pool.checked_at) and not pool.schedds.filter(
             polled_at=None, error=""
         ).exists():
-            cycle.compute_statistics(pool)
+            cycle.finish_cycle(pool)
 
 
 @shared_task

@@ -56,7 +56,9 @@ class Hindrances:
             if not own.stale and own.sync.history_error:
                 return f"the history of {own} cannot be read"
         if statistics:
-            if not statistics.jobs_known or statistics.unsorted_schedds - statistics.stale_schedds:
+            if not statistics.jobs_known:
+                return "the pool's jobs have not been read yet"
+            if statistics.unsorted_schedds - statistics.stale_schedds:
                 return "the jobs have not been read since the queues were edited"
             needed |= {
                 jobs.schedd_id for jobs in statistics.by_queue[queue.pk] if jobs.status == "idle"

@@ -18,6 +18,8 @@ from pools.models import Pool
 from portal import cycle, environment, first_run, sample, schedule, tasks
 from portal.defaults import add_defaults
 from tests.harness.processes import reserve_port
+from throttling.log import latest_decisions
+from throttling.tasks import run_worker_cycle
 
 pytestmark = pytest.mark.django_db
 
@@ -93,6 +95,15 @@ def test_the_beat_tasks_poll_record_and_expire(fake):
     Pool.objects.update(polling=False)
     tasks.poll_pools()
     assert Job.objects.count() == 1
+
+
+def test_a_new_pools_queues_know_their_demand_as_soon_as_it_has_been_polled():
+    sample.set_up_sample(jobs=200)
+    run_worker_cycle()  # all tasks are due at the start, and this one is the quickest
+    unknown = {last.reason for last in latest_decisions().values() if last.wanted is None}
+    assert unknown == {"the pool's jobs have not been read yet"}
+    tasks.poll_pools()
+    assert not [last for last in latest_decisions().values() if "been read" in last.reason]
 
 
 def test_the_sample_pool_is_consistent_moves_and_is_labelled(api, viewer, monkeypatch):
