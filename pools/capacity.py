@@ -2,6 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
 from sys import intern
 
 from pools.bulk import Row
@@ -32,11 +34,42 @@ SLOT_ATTRIBUTES = (
 MAX_SLOT_CORES = 100_000
 
 
-def slot_row(ad: Values, site_names: Sequence[str], answers_id: int) -> Row:
+@dataclass(slots=True)
+class SlotRow:
+    """A third the size of a dict, for a large pool's slots are all in memory at once."""
+
+    answers_id: int
+    name: str
+    machine: str
+    site: str | None
+    kind: str
+    state: str | None
+    activity: str | None
+    state_since: datetime | None
+    cores: int | None
+    memory_mb: int | None
+    gpus: int | None
+    user: str | None
+    system: str | None
+    offered_cores: int | None
+    free_cores: int | None
+    unusable_cores: int | None
+
+    @property
+    def used_cores(self) -> int | None:
+        if self.offered_cores is None or self.free_cores is None:
+            return None
+        return self.offered_cores - self.free_cores
+
+    def columns(self) -> Row:
+        return {name: getattr(self, name) for name in self.__slots__}
+
+
+def slot_row(ad: Values, site_names: Sequence[str], answers_id: int) -> SlotRow:
     """A partitionable slot is given its whole size; its `Cpus` is only what is left of it."""
     kind = _kind(ad)
     size = "totalslot" if kind == "partitionable" else ""
-    state = (text(ad.get("state"), 32) or "").lower() or None
+    state = _shared((text(ad.get("state"), 32) or "").lower())
     left = whole(ad.get("cpus"), MAX_SLOT_CORES)
     cores = whole(ad.get(size + "cpus"), MAX_SLOT_CORES)
     free = None if state is None else left if state == "unclaimed" else 0
@@ -44,59 +77,52 @@ def slot_row(ad: Values, site_names: Sequence[str], answers_id: int) -> Row:
     offered = cores
     if ad.get("backfillslot") is True:  # it borrows the cores of the machine's other slots
         offered = free = 0
-    row = {
-        "answers_id": answers_id,
-        "name": text(ad.get("name")) or "",
-        "machine": host(ad.get("machine")) or host(ad.get("name")) or "",
-        "site": first_label(ad, site_names),
-        "kind": kind,
-        "state": state,
-        "activity": (text(ad.get("activity"), 32) or "").lower() or None,
-        "state_since": moment(seconds(ad.get("enteredcurrentstate"))),
-        "cores": cores,
-        "memory_mb": whole(ad.get(size + "memory")),
-        "gpus": whole(ad.get(size + "gpus"), MAX_SLOT_CORES),
-        "user": text(ad.get("remoteuser")),
-        "system": text(ad.get("opsysandver")),
-        "offered_cores": offered,
-        "free_cores": None if cores is None else free,
-        "unusable_cores": None if cores is None else free if out_of_memory else 0,
-    }
-    # A large pool's slots are all in memory at once, and most of their words are the same.
-    return {
-        name: intern(value) if type(value) is str and name != "name" else value
-        for name, value in row.items()
-    }
+    return SlotRow(
+        answers_id=answers_id,
+        name=text(ad.get("name")) or "",
+        machine=intern(host(ad.get("machine")) or host(ad.get("name")) or ""),
+        site=_shared(first_label(ad, site_names)),
+        kind=kind,
+        state=state,
+        activity=_shared((text(ad.get("activity"), 32) or "").lower()),
+        state_since=moment(seconds(ad.get("enteredcurrentstate"))),
+        cores=cores,
+        memory_mb=whole(ad.get(size + "memory")),
+        gpus=whole(ad.get(size + "gpus"), MAX_SLOT_CORES),
+        user=_shared(text(ad.get("remoteuser"))),
+        system=_shared(text(ad.get("opsysandver"))),
+        offered_cores=offered,
+        free_cores=None if cores is None else free,
+        unusable_cores=None if cores is None else free if out_of_memory else 0,
+    )
 
 
-def count_children_once(slots: Sequence[Row]) -> list[Row]:
+def count_children_once(slots: Sequence[SlotRow]) -> list[SlotRow]:
     """Leave each dynamic slot's cores to its parent, and return the slots that stand alone."""
-    parents = {slot["name"]: slot for slot in slots if slot["kind"] == "partitionable"}
+    parents = {slot.name: slot for slot in slots if slot.kind == "partitionable"}
     standalone = []
     for slot in slots:
-        parent = parents.get(parent_name(slot["name"])) if slot["kind"] == "dynamic" else None
+        parent = parents.get(parent_name(slot.name)) if slot.kind == "dynamic" else None
         if parent is None:
             standalone.append(slot)
             continue
-        if slot["free_cores"] and parent["free_cores"] is not None:
-            parent["free_cores"] += slot["free_cores"]
-        slot |= {"offered_cores": 0, "free_cores": 0, "answers_id": parent["answers_id"]}
+        if slot.free_cores and parent.free_cores is not None:
+            parent.free_cores += slot.free_cores
+        slot.offered_cores, slot.free_cores, slot.answers_id = 0, 0, parent.answers_id
     return standalone
 
 
-def machine_rows(slots: Iterable[Row], standalone: Iterable[Row]) -> list[Row]:
-    slot_counts: dict[str, int] = defaultdict(int)
-    for slot in slots:
-        slot_counts[slot["machine"]] += 1
+def machine_rows(slots: Iterable[SlotRow], standalone: Iterable[SlotRow]) -> list[Row]:
+    slot_counts = Counter(slot.machine for slot in slots)
     by_machine = defaultdict(list)
     for slot in standalone:
-        by_machine[slot["machine"]].append(slot)
+        by_machine[slot.machine].append(slot)
     sizes = ("offered_cores", "free_cores", "unusable_cores", "memory_mb", "gpus")
     return [
         {
             "name": name,
-            "site": min((slot["site"] for slot in own if slot["site"]), default=None),
-            "system": min((slot["system"] for slot in own if slot["system"]), default=None),
+            "site": min((slot.site for slot in own if slot.site), default=None),
+            "system": min((slot.system for slot in own if slot.system), default=None),
             "slots": slot_counts[name],
             **{size: total(own, size) for size in sizes},
         }
@@ -104,26 +130,23 @@ def machine_rows(slots: Iterable[Row], standalone: Iterable[Row]) -> list[Row]:
     ]
 
 
-def total(rows: Sequence[Row], column: str) -> int | None:
-    """The sum of what is known; unknown if there are rows and nothing is."""
-    known = [row[column] for row in rows if row[column] is not None]
-    return sum(known) if known or not rows else None
+def total(slots: Sequence[SlotRow], size: str) -> int | None:
+    """The sum of what is known; unknown if there are slots and nothing is."""
+    known = [value for slot in slots if (value := getattr(slot, size)) is not None]
+    return sum(known) if known or not slots else None
 
 
-def used_cores(slots: Sequence[Row]) -> int | None:
-    used = [
-        {"cores": None if s["free_cores"] is None else s["offered_cores"] - s["free_cores"]}
-        for s in slots
-    ]
-    return total(used, "cores")
-
-
-def cores_by_answers(slots: Sequence[Row]) -> list[tuple[int, int, int]]:
+def cores_by_answers(slots: Sequence[SlotRow]) -> list[tuple[int, int, int]]:
     offered, free = Counter[int](), Counter[int]()
     for slot in slots:
-        offered[slot["answers_id"]] += slot["offered_cores"] or 0
-        free[slot["answers_id"]] += slot["free_cores"] or 0
+        offered[slot.answers_id] += slot.offered_cores or 0
+        free[slot.answers_id] += slot.free_cores or 0
     return [(answers, cores, free[answers]) for answers, cores in offered.items()]
+
+
+def _shared(word: str | None) -> str | None:
+    """Most slots have the same few words, and one copy of each will do."""
+    return intern(word) if word else None
 
 
 def _kind(ad: Values) -> str:

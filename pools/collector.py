@@ -1,7 +1,7 @@
 """Stores what a pool's collector lists: schedds and slots."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
 from django.db import transaction
@@ -32,7 +32,7 @@ def slot_attributes(pool: Pool) -> tuple[str, ...]:
 
 def sync_collector(pool: Pool, survey: Survey) -> None:
     site_names = split_names(pool.site_attributes.lower())
-    slots: list[Row] = []
+    slots: list[capacity.SlotRow] = []
     versions = Counter[str]()
     with open_pool(pool) as reader:
         schedds = reader.call(operations.schedds)
@@ -44,7 +44,7 @@ def sync_collector(pool: Pool, survey: Survey) -> None:
         if not schedds and not slots and not pool.is_dump:
             raise CondorError("The collector lists no schedd and no slot. Has it just restarted?")
         listed_at = _store_schedds(pool, schedds)
-        _refuse_a_part(pool, reader, machines=len({slot["machine"] for slot in slots}))
+        _refuse_a_part(pool, reader, machines=len({slot.machine for slot in slots}))
 
     pool.schedds.filter(listed_at__lt=listed_at).update(listed=False, error=LEFT_THE_COLLECTOR)
     if slots or not pool.is_dump:  # a dump of jobs says nothing about slots
@@ -77,11 +77,11 @@ def _store_schedds(pool: Pool, locations: Sequence[Location]) -> datetime:
     return now
 
 
-def _store_slots(pool: Pool, slots: list[Row]) -> None:
+def _store_slots(pool: Pool, slots: list[capacity.SlotRow]) -> None:
     standalone = capacity.count_children_once(slots)
     machines = capacity.machine_rows(slots, standalone)
     with transaction.atomic():
-        _replace(Slot, pool, slots)
+        _replace(Slot, pool, (slot.columns() for slot in slots))
         _replace(Machine, pool, machines)
         save_fields(
             pool,
@@ -89,23 +89,27 @@ def _store_slots(pool: Pool, slots: list[Row]) -> None:
             machine_count=len(machines),
             slot_count=len(slots),
             cores=capacity.total(standalone, "offered_cores"),
-            used_cores=capacity.used_cores(standalone),
+            used_cores=capacity.total(standalone, "used_cores"),
             free_cores=capacity.total(standalone, "free_cores"),
             unusable_cores=capacity.total(standalone, "unusable_cores"),
         )
 
 
-def _replace(model: type[Slot] | type[Machine], pool: Pool, rows: list[Row]) -> None:
+def _replace(model: type[Slot] | type[Machine], pool: Pool, rows: Iterable[Row]) -> None:
     """A row's id is a hash of its content, so only rows that changed are written."""
     stored = set(model.objects.filter(pool=pool).values_list("pk", flat=True))
-    by_id: dict[int, Row] = {}
-    for row in rows:
-        pk = hash_id(f"{pool.pk}{tuple(row.values())}")
-        while pk in by_id:
-            pk += 1
-        by_id[pk] = row
-    for ids in in_batches(pk for pk in stored if pk not in by_id):
-        model.objects.filter(pk__in=ids).delete()
-    new = (row | {"id": pk, "pool_id": pool.pk} for pk, row in by_id.items() if pk not in stored)
-    for batch in in_batches(new):
+    current = set[int]()
+
+    def new_rows() -> Iterator[Row]:
+        for row in rows:
+            pk = hash_id(f"{pool.pk}{tuple(row.values())}")
+            while pk in current:
+                pk += 1
+            current.add(pk)
+            if pk not in stored:
+                yield row | {"id": pk, "pool_id": pool.pk}
+
+    for batch in in_batches(new_rows()):
         upsert(model, batch, key=["id"])
+    for ids in in_batches(stored - current):
+        model.objects.filter(pk__in=ids).delete()
