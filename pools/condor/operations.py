@@ -14,6 +14,7 @@ from pools.condor.sources import CondorError, Location, Source, live_schedd
 from pools.condor.surveying import Surveyor
 
 BATCH = 2_500
+HISTORY_BATCH = 1_000  # a job that has run has several times as many values
 
 ClassAds = Iterable[classad2.ClassAd]
 JobBatch = dict[JobKey, Reading]
@@ -107,7 +108,7 @@ def finished_jobs(
         return source.schedd(schedd).finished(some, until, projection)
 
     classads = _salvaging(fetch, sorted(keys), _projections(surveyor, also))
-    return _only(keys, _read_jobs(classads, schedd, surveyor))
+    return _only(keys, _read_jobs(classads, schedd, surveyor, HISTORY_BATCH))
 
 
 def count_answers(source: Source, schedd: Location, survey: Survey, finished: bool) -> Counter[str]:
@@ -157,9 +158,9 @@ def _salvaging(
 
 
 def _read_jobs(
-    classads: ClassAds, schedd: Location, surveyor: Surveyor
+    classads: ClassAds, schedd: Location, surveyor: Surveyor, size: int = BATCH
 ) -> Iterator[list[tuple[JobKey, Reading]]]:
-    for ads in in_batches(safe_ads(classads), BATCH):
+    for ads in in_batches(safe_ads(classads), size):
         keys = [ad.job_key(schedd.name) for ad in ads]
         yield [(key, job) for key, job in zip(keys, surveyor.read(ads), strict=True) if key]
 
