@@ -3,7 +3,7 @@ import re
 import shlex
 import threading
 import time
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
@@ -37,7 +37,9 @@ def ran(schedd, count, node, workflow="w", **ending):
         schedd.finish(job, CompletionDate=NOW, EnteredCurrentStatus=NOW, **ending)
 
 
-def test_the_sample_pool_has_one_of_each_kind(db):
+def test_the_sample_pool_has_one_of_each_kind(db, monkeypatch):
+    lull = datetime(2026, 12, 31, 19, 50, tzinfo=UTC)  # when few of its jobs run
+    monkeypatch.setattr(timezone, "now", lambda: lull)
     cycle.run_cycle(sample.set_up_sample())
     assert {kind for kind, _ in open_problems()} == set(Kind.values) - {Kind.STALE_COLLECTOR}
     assert Problem.objects.filter(kind=Kind.BAD_NODE).count() == 1

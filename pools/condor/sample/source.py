@@ -33,8 +33,10 @@ class SampleSource:
         self._numbers = {schedd_name(n): n for n in range(self.timetable.schedds)}
 
     def schedds(self) -> list[Location]:
-        seats = len(SEAT_CORES) * self.timetable.machines // len(self._numbers)
-        limits = [seats * 9 // 10, *[4 * seats] * len(self._numbers)]  # the first is near its own
+        timetable, now = self.timetable, self._origin.now
+        seats = len(SEAT_CORES) * timetable.machines // len(self._numbers)
+        running = sum(bool(timetable.running(seat, now)) for seat in timetable.seats(schedd=0))
+        limits = [running * 21 // 20, *[4 * seats] * len(self._numbers)]  # the first is near it
         return [
             Location(name, "", VERSION, most)
             for name, most in zip([*self._numbers, SILENT_SCHEDD], limits, strict=True)
