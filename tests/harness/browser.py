@@ -8,6 +8,19 @@ from tests.harness.processes import MissingServiceError
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 
+def follow(link):
+    """A click alone returns before the next page has its styles and scripts."""
+    link.click()
+    link.page.wait_for_load_state()
+
+
+def search(page, text):
+    box = page.get_by_label("Search")
+    box.fill(text)
+    with page.expect_navigation():
+        box.press("Enter")
+
+
 @contextmanager
 def signed_in_page(portal, **options):
     """Fails on leaving if any page logged an error or asked another host for anything."""
@@ -32,7 +45,7 @@ def signed_in_page(portal, **options):
         page.goto("/")
         page.get_by_label("Username").fill("admin")
         page.get_by_label("Password").fill(portal.password)
-        page.get_by_role("button", name="Sign in").click()
+        follow(page.get_by_role("button", name="Sign in"))
         yield page
         browser.close()
     assert not faults, faults

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from playwright.sync_api import expect
 
-from tests.harness.browser import signed_in_page
+from tests.harness.browser import follow, search, signed_in_page
 from tests.harness.portal import Portal
 from tests.harness.processes import ROOT, wait_for
 
@@ -29,26 +29,25 @@ def sample(tmp_path_factory):
 def test_an_operator_finds_a_held_job_and_its_ad(sample):
     with signed_in_page(sample) as page:
         expect(page.get_by_text("Sample pool.")).to_be_visible()
-        page.get_by_role("link", name="6h").click()
+        follow(page.get_by_role("link", name="6h"))
         expect(page.locator(".chart .legendtext")).to_have_count(6)
 
-        page.get_by_role("row", name=re.compile("^Held")).first.get_by_role("link").click()
+        follow(page.get_by_role("row", name=re.compile("^Held")).first.get_by_role("link"))
         expect(page.get_by_label("Status")).to_have_value("held")
-        page.get_by_role("link", name="Run time").click()
+        follow(page.get_by_role("link", name="Run time"))
         assert "status=held" in page.url
         with page.expect_download() as download:
             page.get_by_role("link", name="CSV").click()
         assert ",held," in download.value.path().read_text()
 
-        page.locator("tbody a").first.click()
+        follow(page.locator("tbody a").first)
         expect(page.get_by_text("Held (")).to_be_visible()
         page.get_by_role("button", name="Show the whole ad").click()
         page.get_by_label("Narrow").fill("holdreasonsub")
         expect(page.locator("#ad tr:visible")).to_have_count(1)
 
         page.keyboard.press("Tab")
-        page.get_by_label("Search").fill("node0007")
-        page.keyboard.press("Enter")
+        search(page, "node0007")
         expect(page.get_by_role("heading", level=1)).to_contain_text("node0007.")
 
 
@@ -101,7 +100,7 @@ def test_the_api_recipes_work(sample):
 
 def test_the_api_docs_work_offline(sample):
     with signed_in_page(sample) as page:
-        page.get_by_role("link", name="API").click()
+        follow(page.get_by_role("link", name="API", exact=True))
         expect(page.locator('[data-path="/api/v1/jobs/"]')).to_be_visible()
 
 
@@ -113,8 +112,8 @@ def test_the_six_pieces_of_an_operators_work_start_from_the_home_page(sample):
     ) as page:
 
         def open_problem(kind):
-            page.get_by_role("link", name="Overview").click()
-            page.locator("#problems tr", has_text=kind).first.get_by_role("link").click()
+            follow(page.get_by_role("link", name="Overview"))
+            follow(page.locator("#problems tr", has_text=kind).first.get_by_role("link"))
 
         def copied(button):
             page.get_by_role("button", name=button).first.click()
@@ -124,15 +123,14 @@ def test_the_six_pieces_of_an_operators_work_start_from_the_home_page(sample):
             expect(page.get_by_text(re.compile(text)).first).to_be_visible()
 
         # What broke over the weekend?
-        page.get_by_role("link", name="72h").click()
+        follow(page.get_by_role("link", name="72h"))
         see("Last 72 hours")
         open_problem("Spike of held jobs")
         page.get_by_text("Release commands").first.click()
         assert copied("Copy").startswith("condor_release -name agent")
 
         # A node is eating jobs.
-        page.get_by_label("Search").fill("node0003")
-        page.keyboard.press("Enter")
+        search(page, "node0003")
         see("This node is eating jobs")
         assert re.search(
             r"median 40\ss.*succeed elsewhere.*exit code 10034", copied("Copy the summary")
@@ -146,26 +144,25 @@ def test_the_six_pieces_of_an_operators_work_start_from_the_home_page(sample):
         # A CE is down.
         open_problem("Throttled queue")
         see(r"Wanted \d+, would submit 0: ce1.fjord.* missed \d+ in 30 min, limit 10; clears about")
-        page.get_by_role("link", name="Edit the rules").click()
+        follow(page.get_by_role("link", name="Edit the rules"))
         page.locator("[name=rules-0-limit]").fill("100")
         see("would be freed")
         page.go_back()
         page.get_by_text("Pause this CE").click()
         page.locator("details[open]").get_by_label("Reason").fill("ticket 12")
-        page.locator("details[open]").get_by_role("button", name="Pause").click()
+        follow(page.locator("details[open]").get_by_role("button", name="Pause"))
         see("until .*: ticket 12")
 
         # Is an attribute on all agents yet?
-        page.get_by_role("link", name="Coverage", exact=True).click()
-        page.get_by_role("link", name="Is it deployed?").click()
+        follow(page.get_by_role("link", name="Coverage", exact=True))
+        follow(page.get_by_role("link", name="Is it deployed?"))
         page.get_by_label("Attribute").fill("cms_campaignname")
-        page.get_by_role("button", name="Ask").click()
-        page.get_by_role("button", name="Only the last day's jobs").click()
+        follow(page.get_by_role("button", name="Ask"))
+        follow(page.get_by_role("button", name="Only the last day's jobs"))
         see("2 of 5 complete, 1 missing, 1 with no such jobs, 1 unreachable.*last 24 h")
         assert "| `agent03.sample.example` | missing |" in copied("Copy Markdown")
 
         # Jobs are idle while cores are free.
-        page.get_by_label("Search").fill("GPUValidation")
-        page.keyboard.press("Enter")
-        page.get_by_role("button", name="Why are its jobs idle?").click()
+        search(page, "GPUValidation")
+        follow(page.get_by_role("button", name="Why are its jobs idle?"))
         see("can never match.*no slot passes TARGET.HasGPU")
