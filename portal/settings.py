@@ -66,6 +66,7 @@ INSTALLED_APPS = [
     "throttling",
     "queues",
     "checklists",
+    "usage",
     "shares",
     "capacity",
     "jobs",

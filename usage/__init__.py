@@ -1,0 +1,1 @@
+"""Who used how much, by day. It outlives the jobs."""
