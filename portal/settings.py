@@ -65,6 +65,7 @@ INSTALLED_APPS = [
     "problems",
     "throttling",
     "queues",
+    "queries",
     "checklists",
     "usage",
     "shares",
