@@ -1,0 +1,1 @@
+"""Changes to jobs and machines, each with a preview and a record."""
