@@ -27,13 +27,21 @@ def for_api(request: Request) -> Pool:
 
 
 def for_page(request: HttpRequest) -> Pool | None:
-    """The pool in the URL; else the one last looked at, a live one, or any."""
+    """The pool in the URL, or else the one last seen."""
+    name = request.GET.get("pool")
+    if not name:
+        return last_seen(request)
+    pool = next((pool for pool in Pool.objects.all() if pool.name == name), None)
+    if pool is None:
+        raise Http404(f"There is no pool named {name}.")
+    if request.session.get("pool") != name:
+        _remember(request.session, name)
+    return pool
+
+
+def last_seen(request: HttpRequest) -> Pool | None:
+    """The pool last looked at; else a live one, or any."""
     pools = {pool.name: pool for pool in Pool.objects.all()}
-    if name := request.GET.get("pool"):
-        if name not in pools:
-            raise Http404(f"There is no pool named {name}.")
-        if request.session.get("pool") != name:
-            _remember(request.session, name)
     order = Pool.Kind.values
     default = min(pools.values(), key=lambda pool: order.index(pool.kind), default=None)
     return pools.get(request.session.get("pool", ""), default)

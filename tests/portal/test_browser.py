@@ -100,7 +100,8 @@ def test_the_api_recipes_work(sample):
 
 def test_the_api_docs_work_offline(sample):
     with signed_in_page(sample) as page:
-        follow(page.get_by_role("link", name="API", exact=True))
+        page.get_by_label("Account").click()
+        follow(page.get_by_role("link", name="API reference"))
         expect(page.locator('[data-path="/api/v1/capacity/"]')).to_be_visible()
 
 

@@ -162,16 +162,3 @@ def control(field: BoundField) -> str:
     widget = field.field.widget
     style = next((css for kind, css in kinds.items() if isinstance(widget, kind)), "form-control")
     return field.as_widget(attrs={"class": style + (" is-invalid" if field.errors else "")})
-
-
-@register.simple_tag(takes_context=True)
-def menu_link(context: Context, view: str, title: str, icon: str) -> SafeString:
-    path, here = reverse(view), context["request"].path
-    current = here == path or (path != "/" and here.startswith(path))
-    return format_html(
-        '<a class="nav-link" href="{}" {}><i class="fas fa-{}"></i>{}</a>',
-        link(context, view),
-        "aria-current=page" if current else "",
-        icon,
-        title,
-    )
