@@ -6,7 +6,7 @@ from jobs.models import Job
 from pools import questions
 from pools.condor import CondorError, operations
 from pools.models import Question
-from pools.polling.readers import open_pool
+from pools.polling.readers import open_schedd
 
 
 def ask_for_ad(job: Job, user: Any) -> Question:
@@ -22,5 +22,5 @@ def _fetch_ad(question: Question) -> list[tuple[str, str]]:
     job = Job.objects.filter(pk=question.subject).first()
     if job is None:
         raise CondorError("This job has expired.")
-    with open_pool(question.pool) as reader:
+    with open_schedd(job.schedd) as reader:
         return list(reader.call(operations.whole_ad, job.schedd.location, job.key).items())

@@ -45,7 +45,9 @@ def validate_expression(expression: str) -> None:
             'This is not a ClassAd expression, such as Owner == "me" && JobStatus == 2.'
         )
     if runaways({"": expression}):
-        raise ValidationError("eval() and large nested ads are not allowed.")
+        raise ValidationError(
+            "eval(), MY[…], userHome(), userMap() and large nested ads are not allowed."
+        )
     validate_attribute_names(" ".join(references(expression)))
 
 

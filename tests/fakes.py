@@ -146,6 +146,9 @@ class FakePool:
     def slots(self, projection):
         return [classad2.ClassAd(ad_text(**slot)) for slot in self.slot_ads]
 
+    def whole_slots(self, names):
+        return [slot for slot in self.slots([]) if slot["Name"] in names]
+
     def negotiator_settings(self, names):
         return self.settings
 

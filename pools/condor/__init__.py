@@ -4,7 +4,7 @@ A `Reader` runs the functions of `operations` and `actions` in a child process, 
 sources: a live pool, dump files or the sample pool. Other packages import only what is named here.
 """
 
-from pools.condor import actions, matching, operations
+from pools.condor import actions, matching, operations, querying
 from pools.condor.ads.checks import (
     AS_WRITTEN,
     NOT_APPLICABLE,
@@ -97,6 +97,7 @@ __all__ = [
     "past_daemons",
     "past_totals",
     "pattern_compiles",
+    "querying",
     "references",
     "replacements",
     "runaways",

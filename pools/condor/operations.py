@@ -12,7 +12,14 @@ from pools.condor.ads.ids import KEY_ATTRIBUTES, JobId, JobKey, Listing
 from pools.condor.ads.projection import OtherAds, Projection, Reading
 from pools.condor.ads.projector import Projector
 from pools.condor.batches import in_batches
-from pools.condor.sources.base import CollectorStatus, CondorError, Location, NoAnswerError, Source
+from pools.condor.sources.base import (
+    CollectorStatus,
+    CondorError,
+    JobSource,
+    Location,
+    NoAnswerError,
+    Source,
+)
 
 BATCH = 1_000  # ads; a poll holds a few batches for each schedd that it is reading
 
@@ -79,7 +86,7 @@ def queued_jobs(
 ) -> Iterator[JobBatch]:
     """Reads the projection's attributes and `also`; or whole ads, if `also` is None."""
     projector = Projector(projection)
-    classads = _salvaging(source.schedd(schedd).queued, sorted(jobs), _choices(projector, also))
+    classads = salvaging(source.schedd(schedd).queued, sorted(jobs), _choices(projector, also))
     return map(dict, _read_jobs(classads, schedd, projector))
 
 
@@ -93,16 +100,11 @@ def finished_jobs(
 ) -> Iterator[JobBatch]:
     """`stamps` are in the order of the history listing, and `until` comes after them."""
     projector, keys = Projector(projection), list(stamps)
-    following = dict(zip(keys, [*keys[1:], until], strict=False))
-
-    def fetch(some: Sequence[JobKey], attributes: list[str]) -> ClassAds:
-        own = {key: stamps[key] for key in some}
-        return source.schedd(schedd).finished(own, following[some[-1]], attributes)
-
+    fetch = history_fetcher(source.schedd(schedd), stamps, until)
     # By id, since a careful listing may lack a GlobalJobId.
     wanted = Counter(key[:2] for key in keys)
     seen: set[JobKey] = set()
-    classads = _salvaging(fetch, keys, _choices(projector, also))
+    classads = salvaging(fetch, keys, _choices(projector, also))
     for batch in _read_jobs(classads, schedd, projector):
         found = {}
         for key, reading in batch:
@@ -149,13 +151,26 @@ def whole_ad(source: Source, schedd: Location, key: JobKey) -> dict[str, str]:
     raise CondorError("The schedd no longer has this job, in its queue or in reach of its history.")
 
 
+def history_fetcher(
+    history: JobSource, stamps: Mapping[JobKey, int], until: JobKey | None
+) -> Callable[[Sequence[JobKey], list[str]], ClassAds]:
+    """Fetches any stretch of a history listing, which `until` comes after."""
+    keys = list(stamps)
+    following = dict(zip(keys, [*keys[1:], until], strict=False))
+
+    def fetch(some: Sequence[JobKey], attributes: list[str]) -> ClassAds:
+        return history.finished({key: stamps[key] for key in some}, following[some[-1]], attributes)
+
+    return fetch
+
+
 def _choices(projector: Projector, also: Sequence[str] | None) -> list[list[str]]:
     """The attributes to ask for, and those to settle for."""
     named = projector.attributes([*KEY_ATTRIBUTES, *(also or ())])
     return [*([[]] if also is None else []), named, KEY_ATTRIBUTES]
 
 
-def _salvaging(
+def salvaging(
     fetch: Callable[[Sequence[T], list[str]], ClassAds], jobs: Sequence[T], choices: list[list[str]]
 ) -> Iterator[classad2.ClassAd]:
     """One value that cannot be sent, such as a list nested 600 deep, fails a whole query.
@@ -168,11 +183,11 @@ def _salvaging(
         if len(choices) == 1 or isinstance(error, NoAnswerError):
             raise
         if len(jobs) == 1:
-            yield from _salvaging(fetch, jobs, choices[1:])
+            yield from salvaging(fetch, jobs, choices[1:])
             return
         list(fetch(jobs[:1], choices[-1]))  # raises if the schedd itself is at fault
-        yield from _salvaging(fetch, jobs[: len(jobs) // 2], choices)
-        yield from _salvaging(fetch, jobs[len(jobs) // 2 :], choices)
+        yield from salvaging(fetch, jobs[: len(jobs) // 2], choices)
+        yield from salvaging(fetch, jobs[len(jobs) // 2 :], choices)
 
 
 def _read_jobs(

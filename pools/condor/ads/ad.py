@@ -13,7 +13,7 @@ from typing import Any
 import classad2
 import orjson
 
-from pools.condor.ads.expressions import is_costly_to_project, references, runaways
+from pools.condor.ads.expressions import is_costly_to_project, parses, references, runaways
 from pools.condor.ads.ids import MAX_ID, JobKey, stamp
 from pools.condor.ads.projection import Value, Values
 from pools.condor.ads.redaction import is_secret, mask, mask_expression
@@ -124,6 +124,16 @@ class Ad:
         except (classad2.ClassAdException, ValueError, OverflowError, OSError):
             return None
 
+    def mask_credentials(self) -> None:
+        """Values are masked as they are read. After this, no expression can test them either."""
+        for name, value in self._literals.items():
+            if name in self.shape.expressions:
+                text = repr(self.classad.lookup(name))
+                if (masked := _mask_expression(text)) != text:
+                    self.classad[name] = classad2.ExprTree(masked if parses(masked) else "error")
+            elif type(value) is str and (masked := _clean(value)) != value:
+                self.classad[name] = masked
+
     def source_text(self) -> dict[str, str]:
         """Every attribute as it was written, under its own spelling, with credentials masked."""
         spellings = sorted(self.shape.spellings, key=str.lower)
@@ -227,6 +237,7 @@ def _decode(error: UnicodeDecodeError) -> str:
 
 
 _shape = lru_cache(maxsize=1024)(Shape)
+_mask_expression = lru_cache(maxsize=4096)(mask_expression)
 _is_secret = lru_cache(maxsize=20_000)(is_secret)
 
 

@@ -15,10 +15,15 @@ MAX_NESTED_EXPRESSIONS = 12
 LOOP_ROUNDS = 20  # what a list of nested ads, such as a machine's GPUs, is taken to hold
 
 _STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
-_STRUCTURE = re.compile(rf"{_STRING.pattern}|'(?:[^'\\]|\\.)*'|=\?=|&&|\|\||[?()\[\]{{}}]")
+_QUOTED = re.compile(rf"{_STRING.pattern}|'(?:[^'\\]|\\.)*'")  # a string, or a name
+_STRUCTURE = re.compile(rf"{_QUOTED.pattern}|=\?=|&&|\|\||[?()\[\]{{}}]")
 _REFERENCE = re.compile(r"target\.\w+|([a-z_]\w*)\b(?!\()")
 _WORD = re.compile(r"\b[a-z_]\w*\b\(?")
 _LOOP = re.compile(r"\b(?:evalineachcontext|countmatches)\(")
+# Looks up a name that is made from strings, or reads the files of the host that evaluates it.
+_UNFORESEEABLE = re.compile(
+    r"\b(?:eval|userhome|usermap)\s*\(|\b(?:my|self|parent|root|toplevel)[\s)]*\["
+)
 _NESTED_EXPRESSION = re.compile(r' = (?!(?:""|true|false|-?[\d.]+(?:e[+-]\d+)?)(?:;| \]))')
 
 
@@ -67,7 +72,7 @@ def clauses(expression: str) -> list[str]:
 
 
 def runaways(texts: dict[str, str]) -> frozenset[str]:
-    """Those of an ad's expressions that could take for ever to evaluate.
+    """Those of an ad's expressions that could take for ever to evaluate, or read this host.
 
     Forty lines of `A2 = A1 + A1` are enough, and the library cannot be interrupted.
     """
@@ -113,7 +118,7 @@ def is_costly_to_project(texts: dict[str, str]) -> bool:
 def _hides_references(expression: str) -> bool:
     code = _code(expression)
     nested = len(_NESTED_EXPRESSION.findall(code))
-    return "eval(" in words(expression) or nested > MAX_NESTED_EXPRESSIONS
+    return bool(_UNFORESEEABLE.search(code)) or nested > MAX_NESTED_EXPRESSIONS
 
 
 @lru_cache(maxsize=4096)
@@ -130,4 +135,7 @@ def _loop_bodies(expression: str) -> list[str]:
 
 
 def _code(expression: str) -> str:
-    return _STRING.sub('""', expression).lower()
+    def emptied(quoted: re.Match[str]) -> str:
+        return '""' if quoted[0].startswith('"') else quoted[0].replace('"', "")
+
+    return _QUOTED.sub(emptied, expression).lower()

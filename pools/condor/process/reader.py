@@ -127,8 +127,12 @@ class Reader:
             return NoAnswerError(
                 f"No complete answer within the time limit of {self._time_limit} s."
             )
+        if status == -signal.SIGPROF:
+            return CondorError("The expression takes too long to evaluate.")
         self._log.seek(0)
         last_words = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
+        if "bad_alloc" in last_words or last_words == "MemoryError":
+            return CondorError("The reading process ran out of memory.")
         cause = f"The reading process ended with status {status}. {last_words[:500]}"
         return CondorError(cause.strip())
 

@@ -68,13 +68,14 @@ class Evaluator:
     def read(self, ads: Sequence[Ad], schedd: str | None) -> Matches:
         """`schedd` is None for slots."""
         found = Matches(read=len(ads), names=names_in(ads))
+        for ad in ads:
+            ad.mask_credentials()
         with _bounded():
             for ad in ads:
                 withheld = self._withheld(ad.shape)
                 if withheld.constraint:
                     found.undecided += 1
                     continue
-                ad.mask_credentials()
                 if not is_true(ad.evaluate(self._constraint)):
                     continue
                 values = [MASK if n in withheld.attributes else ad.value(n) for n in self._shown]
@@ -95,7 +96,9 @@ class Evaluator:
 
 def names_in(ads: Iterable[Ad]) -> set[str]:
     shapes = {ad.shape for ad in ads}
-    return {name for shape in shapes for name in shape.spellings if name.lower() not in shape.secrets}
+    return {
+        name for shape in shapes for name in shape.spellings if name.lower() not in shape.secrets
+    }
 
 
 def _slot_key(ad: Ad) -> tuple[str, str]:

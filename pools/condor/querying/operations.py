@@ -64,7 +64,7 @@ def _search_jobs(
     def fetch_or_mark(some: Sequence[T], attributes: list[str]) -> Iterator[classad2.ClassAd]:
         _check(deadline)
         for classad in fetch(some, attributes):
-            # What could not be sent is not undefined. An attribute that refers to itself is unknown.
+            # What could not be sent is unknown, as is an attribute that refers to itself.
             for name in search.needs if attributes is KEY_ATTRIBUTES else ():
                 if name not in classad:
                     classad[name] = classad2.ExprTree(name)

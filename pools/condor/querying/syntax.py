@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 from typing import NamedTuple
 
+import classad2
+
 from pools.condor.ads.expressions import ATTRIBUTE_NAME, parses, runaways
 from pools.condor.ads.redaction import is_secret
 
@@ -66,7 +68,7 @@ def find_fault(constraint: str) -> Fault | None:
     for token, following in _with_following(tokens):
         if message := _refusal(token[0], following):
             return Fault(message, *token.span())
-    if runaways({"": constraint}):
+    if runaways({"": repr(classad2.ExprTree(constraint + "\n"))}):
         return Fault("This expression could take too long to evaluate.", 0, len(constraint))
     return None
 
@@ -103,7 +105,9 @@ def _refusal(word: str, following: str) -> str:
             return f"{word}() is not allowed. {_REFUSED_FUNCTIONS[name]}"
         if name in _FUNCTIONS:
             return ""
-        close = [f" Did you mean {_FUNCTIONS[n]}()?" for n in get_close_matches(name, _FUNCTIONS, 1)]
+        close = [
+            f" Did you mean {_FUNCTIONS[n]}()?" for n in get_close_matches(name, _FUNCTIONS, 1)
+        ]
         return f"There is no function {word}()." + "".join(close)
     if name in _SCOPES and following != ".":
         return f"{word} stands for a whole ad. Name an attribute of it, as in MY.Owner."

@@ -89,6 +89,9 @@ class Source(Protocol):
 
     def slots(self, attributes: list[str]) -> Iterable[classad2.ClassAd]: ...
 
+    def whole_slots(self, names: Collection[str]) -> Iterable[classad2.ClassAd]:
+        """The whole ads of a few slots."""
+
     def other_ads(self, types: list[str], attributes: list[str]) -> Iterable[classad2.ClassAd]:
         """The collector's ads whose MyType is one of `types`. More may come than was asked."""
 

@@ -73,6 +73,10 @@ class LiveSource:
         for part in constraints.parts(len(self._query(kind, ["MyType"])), SLOTS_PER_QUERY, number):
             yield from _draining(self._query(kind, attributes, part))
 
+    def whole_slots(self, names: Collection[str]) -> ClassAds:
+        named = f"member(Name, {{{', '.join(map(classad2.quote, names))}}})"
+        return self._query(htcondor2.AdType.Startd, [], named)
+
     def other_ads(self, types: list[str], attributes: list[str]) -> ClassAds:
         # A collector renews the statistics in its own ad only when asked for that type alone.
         wanted = [f"MyType == {classad2.quote(each)}" for each in types if each != "Collector"]

@@ -142,6 +142,9 @@ class DumpSource:
     def slots(self, attributes: list[str]) -> Iterator[classad2.ClassAd]:
         return _ads(self._slots)
 
+    def whole_slots(self, names: Collection[str]) -> Iterator[classad2.ClassAd]:
+        return _ads([slot for slot in self._slots if slot.name in names])
+
     def other_ads(self, types: list[str], attributes: list[str]) -> Iterator[classad2.ClassAd]:
         by_age = sorted(chain(*self._others.values()), key=lambda record: record.time)
         ads = safe_ads(_ads(by_age, _IDENTITY))

@@ -46,6 +46,9 @@ class SampleSource:
         for machine in range(self.timetable.machines):
             yield from slot_ads(self.timetable, machine, self._origin.now)
 
+    def whole_slots(self, names: Collection[str]) -> Iterator[classad2.ClassAd]:
+        return (slot for slot in self.slots([]) if slot["Name"] in names)
+
     def other_ads(self, types: list[str], attributes: list[str]) -> Iterator[classad2.ClassAd]:
         yield from daemon_ads(self.timetable, self._origin.now)
         yield from accounting_ads(self.timetable, self._origin.now)
