@@ -68,7 +68,7 @@ def test_a_bad_range_is_explained(given, error):
 def test_the_picker_keeps_the_other_parameters(rf):
     request = rf.get("/", {"name": "a/b", "from": "2026-03-01", "page": 3})
     found = RangeForm.for_page(request.GET, NOW)
-    page = render_to_string("web/range.html", {"range": found, "request": request})
+    page = render_to_string("web/range.html", {"range": found}, request)
     assert 'href="?name=a%2Fb&amp;span=7d"' in page
     assert '<input type="hidden" name="name" value="a/b">' in page
     assert 'name="page"' not in page
