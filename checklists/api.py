@@ -24,6 +24,7 @@ from web.api import body, paged
 from web.edits.editing import edit
 from web.edits.revisions import check_revision
 from web.forms import valid
+from web.several import takes_several
 
 PARAMETERS = [
     selection.POOL_PARAMETER,
@@ -36,6 +37,7 @@ BY = OpenApiParameter("by", description="schedd, agent, tool, workflow, site, ow
 JOB_FILTERS = sorted(
     CoveredJobFilters.base_filters.keys() - {"queued", "verdict", *(p.name for p in PARAMETERS)}
 )
+SEVERAL = {name for name, each in CoveredJobFilters.base_filters.items() if takes_several(each)}
 
 
 class ChecklistViewSet(mixins.DestroyModelMixin, viewsets.ReadOnlyModelViewSet[Checklist]):
@@ -117,7 +119,7 @@ class CoverageViewSet(viewsets.GenericViewSet[Entry]):
         parameters=[
             *PARAMETERS,
             OpenApiParameter("verdict", description="A verdict, or `failing`."),
-            *map(OpenApiParameter, JOB_FILTERS),
+            *(OpenApiParameter(name, many=name in SEVERAL) for name in JOB_FILTERS),
         ],
         responses=JobSerializer(many=True),
     )
@@ -125,7 +127,8 @@ class CoverageViewSet(viewsets.GenericViewSet[Entry]):
     def jobs(self, request: Request, attribute: str) -> Response:
         """The jobs behind the counts. The filters of `jobs/` work here too."""
         form = self._form()
-        parameters = request.query_params.dict() | {"pool": form.pool.name}
+        parameters = request.query_params.copy()
+        parameters["pool"] = form.pool.name
         jobs = Job.objects.prefetch_related("schedd__pool", "desired_sites").order_by("-id")
         filters = CoveredJobFilters(parameters, jobs, entry=self._entry(form))
         valid(filters.form)

@@ -31,7 +31,9 @@ class CoveredJobFilters(JobFilters):
         self.own = ["verdict", "jobs", "by", "ended_within_hours"]
         if self.data.get("by"):  # then `group` is that attribute's value, not an accounting group
             self.own.append("group")
-            self.filters["group"].extra |= {"widget": forms.HiddenInput, "strip": False}
+            self.filters["group"] = django_filters.CharFilter(
+                widget=forms.HiddenInput, strip=False, label="Group"
+            )
         for name in self.own:
             self.filters[name].filter = lambda rows, value: rows  # `narrow` applies them together
         del self.filters["queued"]

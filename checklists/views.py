@@ -16,8 +16,8 @@ from checklists.filters import CoveredJobFilters
 from checklists.forms import CoverageForm, DeployedForm
 from checklists.models import Entry
 from jobs.ads.derived import STANDS_IN_FOR
+from jobs.lists import JobList
 from jobs.reports import job_counts
-from jobs.views import JobList
 from pools import trends
 from pools.condor import VERDICTS
 from pools.selection import PoolPage

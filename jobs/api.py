@@ -7,9 +7,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from jobs import tasks
-from jobs.filters import GapFilters, JobFilters
+from jobs.filters import ClusterFilters, GapFilters, JobFilters
 from jobs.models import HistoryGap, Job, Rollup
 from jobs.reports.breakdowns import SummaryForm, summaries
+from jobs.reports.clusters import Clusters, ClusterSerializer
 from jobs.reports.run_list import runs_of
 from jobs.serializers import (
     GapSerializer,
@@ -24,6 +25,7 @@ from pools.api import accepted
 from pools.serializers import QuestionSerializer
 from web.api import paged
 from web.forms import valid
+from web.paging import OpenEndedApiPaging
 
 
 class JobViewSet(viewsets.ReadOnlyModelViewSet[Job]):
@@ -46,6 +48,18 @@ class JobViewSet(viewsets.ReadOnlyModelViewSet[Job]):
     def ad(self, request: Request, pk: str) -> Response:
         """Ask the schedd for the whole ad. The answer is a list of names and expressions."""
         return accepted(tasks.ask_for_ad(self.get_object(), request.user), request)
+
+
+class ClusterViewSet(viewsets.GenericViewSet[Job]):
+    """The clusters of the jobs that pass the filters, newest first."""
+
+    queryset = Job.objects.all()
+    serializer_class = ClusterSerializer
+    filterset_class = ClusterFilters
+    pagination_class = OpenEndedApiPaging
+
+    def list(self, request: Request) -> Response:
+        return paged(self, Clusters(self.filter_queryset(self.get_queryset())))
 
 
 class GapViewSet(mixins.ListModelMixin, viewsets.GenericViewSet[HistoryGap]):

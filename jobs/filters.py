@@ -5,7 +5,6 @@ from typing import Any, get_args
 import django_filters
 from django import forms
 from django.db.models import Q, QuerySet, Sum
-from drf_spectacular.utils import extend_schema_field
 
 from jobs.ads.progress import State
 from jobs.models import DemandRollup, Rollup
@@ -15,7 +14,8 @@ from jobs.status import Status
 from pools.filters import PoolFilter
 from pools.models import Pool, Schedd
 from pools.values import MAX_INT
-from web.filters import Filters, LabelFilter, SortFilter, WholeNumberFilter, YesNoFilter
+from web.filters import DayFilter, Filters, SortFilter, WholeNumberFilter, YesNoFilter
+from web.several import ChoicesFilter, NamesFilter, NumbersFilter, TextsFilter
 
 JOB_ID = re.compile(
     r"\A(?:(?P<schedd>[^#\s]+)#)?(?P<cluster>\d{1,9})(?:\.(?P<proc>\d{1,9}))?(?:#\S*)?\Z"
@@ -38,9 +38,15 @@ def job_id_filter(text: str) -> Q | None:
     return wanted
 
 
-@extend_schema_field(str)
-class JobIdFilter(django_filters.Filter):
-    field_class = forms.RegexField
+def _label_filter(label: str) -> NamesFilter:
+    return NamesFilter(label=label, names_in=Rollup.objects.all)
+
+
+class ScheddsFilter(NamesFilter):
+    def filter(self, qs: Rows, value: list[str]) -> Rows:
+        if not value:
+            return qs
+        return qs.filter(schedd__in=list(super().filter(Schedd.objects.all(), value)))
 
 
 class RollupFilters(Filters):
@@ -48,27 +54,27 @@ class RollupFilters(Filters):
 
     pool = PoolFilter(method="filter_pool")
     queued = YesNoFilter(label="Show", yes="In the queue", no="In the history")
-    status = django_filters.ChoiceFilter(choices=Status.choices, empty_label="Any", label="Status")
-    progress = django_filters.ChoiceFilter(
-        "progress_state",
-        choices=[(s, s.capitalize()) for s in get_args(State)],
-        empty_label="Any",
-        label="Progress",
+    status = ChoicesFilter(choices=Status.choices, label="Status")
+    owner = _label_filter("Owner")
+    workflow = _label_filter("Workflow")
+    site = _label_filter("Site")
+    group = _label_filter("Accounting group")
+    schedd = ScheddsFilter("name", label="Schedd")
+    progress = ChoicesFilter(
+        "progress_state", choices=[(s, s.capitalize()) for s in get_args(State)], label="Progress"
     )
     succeeded = YesNoFilter(label="Succeeded")
-    owner = LabelFilter(label="Owner")
-    workflow = LabelFilter(label="Workflow")
-    site = LabelFilter(label="Site")
-    group = LabelFilter(label="Accounting group")
-    subsite = LabelFilter(label="Subsite")
-    input_location = LabelFilter(
-        label="Input (derived)", help_text="Onsite or Offsite", lookup_expr="iexact"
+    exit_code = NumbersFilter(label="Exit code", limit=MAX_INT)
+    hold_code = NumbersFilter(label="Hold code", limit=MAX_INT)
+    hold_pattern = _label_filter("Hold message (masked)")
+    subsite = _label_filter("Subsite")
+    input_location = NamesFilter(
+        label="Input",
+        help_text="Onsite or Offsite.",
+        names_in=Rollup.objects.all,
+        spelling=str.capitalize,
     )
-    primary_dataset = LabelFilter(label="Dataset (derived)")
-    exit_code = WholeNumberFilter(label="Exit code", min_value=-MAX_INT, max_value=MAX_INT)
-    hold_code = WholeNumberFilter(label="Hold code", min_value=-MAX_INT, max_value=MAX_INT)
-    hold_pattern = LabelFilter(label="Hold message (masked)")
-    schedd = django_filters.CharFilter(method="filter_schedd", label="Schedd")
+    primary_dataset = _label_filter("Dataset")
     ended_within_hours = WholeNumberFilter(
         method="filter_ended",
         min_value=1,
@@ -92,48 +98,58 @@ class RollupFilters(Filters):
             return rows  # leaves the database free to walk the index of the sort order
         return rows.filter(schedd__in=list(pool.schedds.all()))
 
-    def filter_schedd(self, rows: Rows, _: str, name: str) -> Rows:
-        return rows.filter(schedd__in=list(Schedd.objects.filter(name=name)))
-
     def filter_ended(self, rows: Rows, _: str, hours: int) -> Rows:
         return rows.filter(ended_within(self.clock, hours))
 
 
+class DaysForm(forms.Form):
+    def clean(self) -> None:
+        for event in ("submitted", "ended"):
+            first, last = (self.cleaned_data.get(f"{event}_{end}") for end in ("from", "to"))
+            if first and last and last <= first:
+                self.add_error(f"{event}_to", "The range's last day is before its first.")
+
+
 class JobFilters(RollupFilters, DemandFilters):
+    class Meta:
+        form = DaysForm
+
     fit_rollups = frozenset(RollupFilters.base_filters)
     fit_demand = frozenset(
         ["pool", "schedd", "queued", "status", "workflow", *DemandFilters.base_filters]
     )
 
-    node = django_filters.CharFilter(method="filter_node", label="Node")
+    node = NamesFilter(label="Machine", spelling=str.lower)
     dag_cluster = WholeNumberFilter(
         label="DAG", help_text="The cluster of its DAGMan job.", min_value=0, max_value=MAX_INT
     )
-    job_id = JobIdFilter(
-        regex=JOB_ID,
-        strip=True,
+    job_id = TextsFilter(
+        item=forms.RegexField(
+            JOB_ID, error_messages={"invalid": "Give a cluster, cluster.proc or GlobalJobId."}
+        ),
         method="filter_job_id",
         label="Job id",
-        help_text="A cluster, cluster.proc or GlobalJobId.",
-        error_messages={"invalid": "Give a cluster, cluster.proc or GlobalJobId."},
+        help_text="Clusters, cluster.proc or GlobalJobIds, separated by commas.",
     )
     submitted_within_hours = WholeNumberFilter(
         method="filter_submitted", min_value=1, max_value=MAX_HOURS, label="Submitted within (h)"
     )
+    submitted_from = DayFilter("submitted_at", "Submitted from")
+    submitted_to = DayFilter("submitted_at", "Submitted to", closes=True)
+    ended_from = DayFilter("ended_at", "Ended from")
+    ended_to = DayFilter("ended_at", "Ended to", closes=True)
     sort = SortFilter(
-        *("submitted_at", "ended_at", "status", "owner", "group", "workflow", "site"),
+        *("ended_at", "status", "owner", "group", "workflow", "site"),
         *("cores", "memory_mb", "run_seconds", "cpu_efficiency"),
+        submitted_at=("submitted_at", "schedd_id", "cluster", "proc"),
         job_id=("cluster", "proc"),
     )
-
-    def filter_node(self, rows: Rows, _: str, node: str) -> Rows:
-        return rows.filter(node=node.lower())
 
     def filter_submitted(self, rows: Rows, _: str, hours: int) -> Rows:
         return rows.filter(submitted_at__gte=self.clock.now - timedelta(hours=hours))
 
-    def filter_job_id(self, rows: Rows, _: str, text: str) -> Rows:
-        return rows.filter(job_id_filter(text))
+    def filter_job_id(self, rows: Rows, _: str, ids: list[str]) -> Rows:
+        return rows.filter(Q(*filter(None, map(job_id_filter, ids)), _connector=Q.OR))
 
     def exact_count(self) -> int | None:
         used = set(self.form.changed_data) - {"sort"}
@@ -158,6 +174,10 @@ class JobFilters(RollupFilters, DemandFilters):
     def narrow(self, rows: Rows) -> Rows:
         """For a list of only some jobs. It gets rollups as well as jobs."""
         return rows
+
+
+class ClusterFilters(JobFilters):
+    sort = None  # type: ignore[assignment]
 
 
 class GapFilters(Filters):

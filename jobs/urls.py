@@ -1,10 +1,12 @@
 from django.urls import path
 
-from jobs import views
+from jobs import lists, views
 from jobs.reports import demand_views, efficiency_views
 
 urlpatterns = [
-    path("jobs/", views.JobList.as_view(), name="jobs"),
+    path("jobs/", lists.JobList.as_view(), name="jobs"),
+    path("jobs/clusters/", lists.ClusterList.as_view(), name="clusters"),
+    path("jobs/columns/", lists.choose_columns, name="job-columns"),
     path("jobs/<int:pk>/", views.JobPage.as_view(), name="job"),
     path("efficiency/", efficiency_views.EfficiencyList.as_view(), name="efficiency"),
     path("efficiency/group/", efficiency_views.GroupPage.as_view(), name="group"),

@@ -1,37 +1,20 @@
 from pathlib import Path
 from typing import Any, ClassVar
 
-from django.db.models import QuerySet
 from django.http import FileResponse, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 
 import condor_progress
 from jobs import tasks
-from jobs.filters import JobFilters
 from jobs.models import Job
-from jobs.reports import job_counts
 from jobs.reports.breakdowns import SummaryForm, summaries
 from jobs.reports.facts import facts
 from jobs.reports.run_list import runs_of
 from jobs.reports.timeline import events_chart, steps, timeline
-from jobs.serializers import JobSerializer, SiteSummarySerializer, SummarySerializer
+from jobs.serializers import SiteSummarySerializer, SummarySerializer
 from pools.models import Pool
 from pools.selection import PoolListPage, PoolPage
 from web.lists import Listing
-
-
-class JobList(PoolListPage):
-    template_name = "jobs/jobs.html"
-    noun = "job"
-    default_sort = "-submitted_at"
-    filterset_class = JobFilters
-    serializer_class = JobSerializer
-
-    def rows(self) -> QuerySet[Job]:
-        return Job.objects.prefetch_related("schedd__pool", "desired_sites")
-
-    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        return super().get_context_data(known=job_counts.Knowledge.about(self.pool), **kwargs)
 
 
 class JobPage(PoolPage):

@@ -7,7 +7,8 @@ from drf_spectacular.utils import extend_schema_field
 
 from pools.cores.uses import OUT_OF_SERVICE, Shortage, Use
 from pools.models import Pool, Slot, stale_filter
-from web.filters import Filters, LabelFilter, SortFilter, YesNoFilter
+from web.filters import Filters, SortFilter, YesNoFilter
+from web.several import NamesFilter
 
 SLOT_STATES = (
     "unclaimed",
@@ -47,7 +48,7 @@ class ScheddFilters(Filters):
 class CapacityFilters(Filters):
     pool = PoolFilter()
     name = django_filters.CharFilter(lookup_expr="icontains", label="Name contains")
-    site = LabelFilter(label="Site")
+    site = NamesFilter(label="Site")
     cores = django_filters.ChoiceFilter(
         choices=[(kind, kind.capitalize()) for kind in ("used", "free", "unusable")],
         empty_label="Any",

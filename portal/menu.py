@@ -81,6 +81,7 @@ MENU = {
     "What is running?": [
         Entry("Jobs", "list", [
             Tab("Jobs", "jobs"),
+            Tab("Clusters", "clusters"),
             Tab("Held jobs", "held"),
         ]),
         Entry("Workflows", "diagram-project", [

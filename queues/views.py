@@ -11,7 +11,7 @@ from django.utils import timezone
 from django.utils.timesince import timesince
 from django.views.decorators.http import require_POST
 
-from jobs.views import JobList
+from jobs.lists import JobList
 from pools import selection, trends
 from pools.models import Pool
 from pools.selection import PoolListPage, PoolPage

@@ -1,6 +1,7 @@
 """The parts of a filter set. One set serves a list's page, its CSV and its API."""
 
 from collections.abc import Sequence
+from datetime import date
 from typing import Any
 
 import django_filters
@@ -8,16 +9,7 @@ from django import forms
 from django.db.models import F, QuerySet
 from drf_spectacular.utils import extend_schema_field
 
-from web.templatetags.web import NO_LABEL
-
-
-class LabelFilter(django_filters.CharFilter):
-    """An exact name, or `NO_LABEL` for rows that have none."""
-
-    def filter(self, qs: QuerySet[Any], value: str) -> QuerySet[Any]:
-        if value == NO_LABEL:
-            return qs.filter(**{f"{self.field_name}__isnull": True})
-        return super().filter(qs, value)  # type: ignore[no-any-return]
+from web.ranges import EndField
 
 
 class StrictBooleanField(forms.TypedChoiceField):
@@ -40,6 +32,26 @@ class YesNoFilter(django_filters.Filter):
 @extend_schema_field(int)
 class WholeNumberFilter(django_filters.Filter):
     field_class = forms.IntegerField
+
+
+class _DayField(EndField):
+    widget = forms.DateInput({"type": "date"})  # type: ignore[assignment]
+
+    def __init__(self, *, label: str, closes: bool, help_text: str, required: bool) -> None:
+        super().__init__(label, closes=closes, takes_time=False)
+        self.help_text = help_text
+
+
+@extend_schema_field(date)
+class DayFilter(django_filters.Filter):
+    """The first day of a range, or with `closes` its last."""
+
+    field_class = _DayField
+
+    def __init__(self, column: str, label: str, closes: bool = False) -> None:
+        help_text = "A date in the portal's time zone. That day is included."
+        lookup = "lt" if closes else "gte"
+        super().__init__(column, lookup, label=label, closes=closes, help_text=help_text)
 
 
 def sort_choices(names: Sequence[str]) -> list[tuple[str, str]]:

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from django.contrib import messages
 from django.core.exceptions import ValidationError
-from django.forms import BaseForm, SelectMultiple
+from django.forms import BaseForm
 from django.http import HttpRequest, QueryDict
 
 from web.strict import unused_parameters
@@ -22,7 +22,8 @@ def valid(form: F) -> F:
 
 def refuse_unused(form: BaseForm, given: QueryDict, also: Collection[str] = ()) -> None:
     """Makes an error of each parameter in a page's URL that is neither a field nor in `also`."""
-    lists = [n for n, field in form.fields.items() if isinstance(field.widget, SelectMultiple)]
+    widgets = {name: field.widget for name, field in form.fields.items()}
+    lists = [name for name in widgets if getattr(widgets[name], "allow_multiple_selected", False)]
     for name, [fault] in unused_parameters(given, {*form.fields, *also}, lists).items():
         form.add_error(None, f"{name}: {fault}")
 

@@ -31,6 +31,7 @@ class ListPage(TemplateView):
     default_sort: ClassVar[str] = ""
     serializer_class: ClassVar[type[Serializer[Any]]]
     filterset_class: ClassVar[type[Filters]]
+    pages_class: ClassVar[Any] = Pages
 
     def rows(self) -> QuerySet[Any]:
         raise NotImplementedError
@@ -56,7 +57,7 @@ class ListPage(TemplateView):
             rows = listing.rows
             rows = rows.iterator(chunk_size=2_000) if isinstance(rows, QuerySet) else rows
             return csv_response(rows, self.serializer_class(), f"{self.noun}s")
-        pages = Pages(listing.rows, PAGE_SIZE, listing.count)
+        pages = self.pages_class(listing.rows, PAGE_SIZE, listing.count)
         page = pages.get_page(request.GET.get("page"))
         context = self.get_context_data(
             form=listing.form,

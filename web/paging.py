@@ -1,13 +1,16 @@
 from typing import Any
 
-from django.core.paginator import EmptyPage, Page, Paginator
+from django.core.paginator import EmptyPage, InvalidPage, Page, Paginator
 from django.db.models import OrderBy, QuerySet
 from django.db.models.lookups import IsNull
 from rest_framework.exceptions import ValidationError
 from rest_framework.fields import IntegerField
 from rest_framework.pagination import PageNumberPagination
 from rest_framework.request import Request
+from rest_framework.response import Response
 from rest_framework.views import APIView
+
+MAX_ROWS = 1_000_000_000
 
 
 class Pages(Paginator):  # type: ignore[type-arg]
@@ -43,6 +46,32 @@ class Pages(Paginator):  # type: ignore[type-arg]
         """In the middle of a poll, the rollups lag behind the jobs."""
         exact = Paginator(self.object_list, self.per_page)
         self.count, self.num_pages, self._is_counted = exact.count, exact.num_pages, True
+
+
+class OpenEndedPages(Paginator):  # type: ignore[type-arg]
+    """For rows that are slow to count. `count` reaches only one row past the page."""
+
+    has_more = False
+
+    def __init__(self, rows: Any, per_page: int, count: None = None) -> None:
+        super().__init__(rows, per_page)
+        self.count = MAX_ROWS
+
+    def page(self, number: Any) -> "Page[Any]":
+        number = self.validate_number(number)
+        start = (number - 1) * self.per_page
+        rows = self.object_list[start : start + self.per_page + 1]
+        if start and not rows:
+            raise EmptyPage(self.error_messages["no_results"])
+        self.count, self.has_more = start + len(rows), len(rows) > self.per_page
+        self.num_pages = number + self.has_more
+        return Page(rows[: self.per_page], number, self)
+
+    def get_page(self, number: Any) -> "Page[Any]":
+        try:
+            return self.page(number)
+        except InvalidPage:
+            return self.page(1)
 
 
 def _ids(rows: Any, start: int, stop: int) -> list[int]:
@@ -81,3 +110,22 @@ class ApiPaging(PageNumberPagination):
             count = filters(request.query_params, queryset, request=request).exact_count()
         self.django_paginator_class = lambda rows, size: Pages(rows, size, count)  # type: ignore[assignment]
         return super().paginate_queryset(queryset, request, view)
+
+
+class OpenEndedApiPaging(ApiPaging):
+    """`count` is null on all but the last page."""
+
+    django_paginator_class = OpenEndedPages
+    last_page_strings = ()
+    paginate_queryset = PageNumberPagination.paginate_queryset
+
+    def get_paginated_response(self, data: Any) -> Response:
+        response = super().get_paginated_response(data)
+        if response.data["next"]:
+            response.data["count"] = None
+        return response
+
+    def get_paginated_response_schema(self, schema: dict[str, Any]) -> dict[str, Any]:
+        described = super().get_paginated_response_schema(schema)
+        described["properties"]["count"]["nullable"] = True
+        return described

@@ -1,3 +1,4 @@
+from jobs.models.column_choice import ColumnChoice
 from jobs.models.job import Evaluation, Job, JobQuerySet, NameList, hour_of
 from jobs.models.poll import HistoryGap, PollState
 from jobs.models.rollup import USAGE, BaseRollup, DemandRollup, Rollup
@@ -6,6 +7,7 @@ from jobs.models.run import Run
 __all__ = [
     "USAGE",
     "BaseRollup",
+    "ColumnChoice",
     "DemandRollup",
     "Evaluation",
     "HistoryGap",

@@ -139,7 +139,9 @@ class Job(Placement, JobGroup, Evaluated, DetailColumns):
                 condition=models.Q(queued=True),
             ),
             models.Index(fields=["schedd"], name="job_costly", condition=models.Q(is_costly=True)),
-            models.Index(fields=["submitted_at", "id"], name="job_by_submission"),
+            models.Index(
+                fields=["submitted_at", "schedd", "cluster", "proc", "id"], name="job_by_submission"
+            ),
             # Lists break ties by id, which matters where millions of jobs have a few values.
             *(_index_of_known(name, "id") for name in ("owner", "group", "workflow", "site")),
             *(_index_of_known(name, "id") for name in ("cores", "memory_mb")),

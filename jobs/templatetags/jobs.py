@@ -5,7 +5,9 @@ from django.template import Context
 
 from jobs.columns import COLUMNS
 from jobs.models import Job
+from jobs.reports import table
 from jobs.reports.demand import has_demand
+from jobs.reports.facts import in_words
 from web.filters import sorted_by
 from web.templatetags.web import count_link, label
 
@@ -19,6 +21,19 @@ register.filter(has_demand)
 @register.filter
 def column_label(name: str) -> str:
     return COLUMNS[name].label
+
+
+@register.filter
+def column_text(job: Job, name: str) -> str:
+    return in_words(getattr(job, name), COLUMNS[name].unit)
+
+
+@register.filter
+def has(job: Job, name: str) -> bool:
+    return getattr(job, name) is not None
+
+
+register.simple_tag(table.layout, name="default_columns")
 
 
 @register.inclusion_tag("jobs/node_panel.html", takes_context=True)

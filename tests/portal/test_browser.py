@@ -33,7 +33,7 @@ def test_an_operator_finds_a_held_job_and_its_ad(sample):
         expect(page.locator(".chart .legendtext")).to_have_count(6)
 
         follow(page.get_by_role("row", name=re.compile("^Held")).first.get_by_role("link"))
-        expect(page.get_by_label("Status")).to_have_value("held")
+        expect(page.get_by_label("Status")).to_have_text("Held")
         follow(page.get_by_role("link", name="Run time"))
         assert "status=held" in page.url
         with page.expect_download() as download:

@@ -49,7 +49,7 @@ def test_the_refusal_lists_the_parameters_and_those_work(queue, viewer):
 @pytest.mark.parametrize(
     ("url", "name"),
     [
-        ("jobs/?status=held&status=idle", "status"),
+        ("jobs/?queued=true&queued=false", "queued"),
         ("owners/?pool=other&pool=test", "pool"),
         ("pools/test/?page=2", "page"),
         ("dumps/?pool=test", "pool"),
@@ -140,7 +140,7 @@ def test_a_list_with_an_unknown_filter_shows_no_rows(queue, viewer, page, also):
     assert "<tbody" not in response.text
 
 
-@pytest.mark.parametrize("query", ["status=held&status=idle", "format=xlsx"])
+@pytest.mark.parametrize("query", ["queued=true&queued=false", "format=xlsx"])
 def test_a_list_refuses_a_value_that_it_would_drop(queue, viewer, query):
     assert viewer.get(f"/jobs/?{query}").status_code == 400
 
