@@ -21,6 +21,7 @@ urlpatterns = [
     path("", views.Overview.as_view(), name="overview"),
     path("coverage/", include("checklists.urls")),
     path("metrics", MetricsView.as_view(), name="metrics"),
+    path("", include("history.urls")),
     path("", include("problems.urls")),
     path("", include("throttling.urls")),
     path("", include("queues.urls")),

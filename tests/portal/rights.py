@@ -82,6 +82,7 @@ PAGES = [
     *get(VIEWER, "/jobs/clusters/"),
     *post(VIEWER, "/jobs/columns/", {"columns": "owner"}),
     *get(VIEWER, "/groups/", "/groups/users/"),
+    *get(VIEWER, "/owners/home/?name=user01"),
     *get(VIEWER, "/efficiency/", "/efficiency/group/?by=owner&name=user01"),
     *get(VIEWER, "/machines/", "/machines/node.example/", "/slots/", "/capacity/"),
     *get(VIEWER, "/demand/", "/daemons/", "/daemons/{daemon}/"),
