@@ -1,4 +1,4 @@
-# Settings and secrets go in .env beside this file; see docs/deployment.md.
+# Settings and secrets go in .env beside this file; see docs/how-to/go-to-production.md.
 name: condor-portal
 
 x-portal: &portal
