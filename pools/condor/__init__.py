@@ -4,7 +4,7 @@ A `Reader` runs the functions of `operations` and `actions` in a child process, 
 sources: a live pool, dump files or the sample pool. Other packages import only what is named here.
 """
 
-from pools.condor import actions, matching, operations, querying
+from pools.condor import actions, commands, inspection, matching, operations, querying
 from pools.condor.ads.checks import (
     AS_WRITTEN,
     NOT_APPLICABLE,
@@ -33,6 +33,7 @@ from pools.condor.matching import parent_name
 from pools.condor.matching.kinds import Findings
 from pools.condor.process.reader import Reader
 from pools.condor.sources.base import (
+    ActingPool,
     CollectorStatus,
     CondorError,
     DumpedPool,
@@ -54,6 +55,7 @@ __all__ = [
     "NOT_APPLICABLE",
     "SITES",
     "VERDICTS",
+    "ActingPool",
     "Check",
     "CollectorStatus",
     "CondorError",
@@ -83,8 +85,10 @@ __all__ = [
     "all_of",
     "between",
     "chance",
+    "commands",
     "digest",
     "in_batches",
+    "inspection",
     "is_on_a_slot",
     "is_placeholder",
     "is_secret",

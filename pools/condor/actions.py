@@ -1,4 +1,4 @@
-"""The operations that change a pool. Only a live one has them."""
+"""Submitting and removing pilots. Only a live pool has these operations."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -7,9 +7,9 @@ import pickle
 import signal
 import sys
 from collections.abc import Iterator
-from typing import IO
+from typing import IO, cast
 
-from pools.condor.sources.base import CondorError, DumpedPool, LivePool, Origin, Source
+from pools.condor.sources.base import ActingPool, CondorError, DumpedPool, LivePool, Origin, Source
 
 # Every source needs this import: it is htcondor2 that gives ClassAds stringListMember and its kin.
 from pools.condor.sources.live import LiveSource
@@ -21,9 +21,12 @@ def open_source(origin: Origin) -> Source:
     if isinstance(origin, LivePool):
         return LiveSource(origin.collector)
     # Imported here, since a poll of a live pool starts many of these processes.
+    from pools.condor.sources.acting import ActingSource
     from pools.condor.sources.dumps.source import DumpSource
     from pools.condor.sources.sample.source import SampleSource
 
+    if isinstance(origin, ActingPool):
+        return cast(Source, ActingSource())
     if isinstance(origin, DumpedPool):
         return DumpSource(origin)
     return SampleSource(origin)

@@ -14,7 +14,14 @@ from pathlib import Path
 from queue import Empty, Queue
 from typing import IO, Any, Concatenate, ParamSpec, Self, TypeVar, cast
 
-from pools.condor.sources.base import CondorError, LivePool, NoAnswerError, Origin, Source
+from pools.condor.sources.base import (
+    ActingPool,
+    CondorError,
+    LivePool,
+    NoAnswerError,
+    Origin,
+    Source,
+)
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -145,12 +152,9 @@ class Reader:
         root = str(Path(__file__).parents[3])
         environment["PYTHONPATH"] = os.pathsep.join(filter(None, [root, os.getenv("PYTHONPATH")]))
         if isinstance(self._origin, LivePool) and self._origin.token:
-            # A SecurityContext reaches the collector but not a schedd; a directory reaches both.
-            directory = stack.enter_context(tempfile.TemporaryDirectory(prefix="condor-portal-"))
-            token = Path(directory, "token")
-            token.touch(0o600)
-            token.write_text(self._origin.token + "\n")
-            environment["_CONDOR_SEC_TOKEN_DIRECTORY"] = directory
+            environment["_CONDOR_SEC_TOKEN_DIRECTORY"] = _token_directory(self._origin.token, stack)
+        if isinstance(self._origin, ActingPool):
+            return _with_no_identity_but(_token_directory(self._origin.token, stack), environment)
         return environment
 
     def _stop(self) -> None:
@@ -160,3 +164,37 @@ class Reader:
                 self._inbox.get(timeout=0.001)
         with suppress(BrokenPipeError), self._process:
             pass  # leaving closes the pipes and reaps the child
+
+
+def _token_directory(token: str, stack: ExitStack) -> str:
+    """A SecurityContext reaches the collector but not a schedd; a directory reaches both."""
+    directory = stack.enter_context(tempfile.TemporaryDirectory(prefix="condor-portal-"))
+    file = Path(directory, "token")
+    file.touch(0o600)
+    file.write_text(token + "\n")
+    return directory
+
+
+def _with_no_identity_but(tokens: str, environment: dict[str, str]) -> dict[str, str]:
+    """Refused one identity, HTCondor tries the next: other tokens, the Unix account, the host.
+
+    With a signing key in reach it even makes itself a token. Any configuration file could bring
+    these back, so none is read.
+    """
+    nowhere = str(Path(tokens, "absent"))
+    kept = {
+        name: value
+        for name, value in environment.items()
+        if not name.startswith(_CREDENTIALS) and "SEC_" not in name.upper()
+    }
+    return kept | {
+        "HOME": nowhere,
+        "CONDOR_CONFIG": "ONLY_ENV",
+        "_CONDOR_SEC_CLIENT_AUTHENTICATION": "REQUIRED",
+        "_CONDOR_SEC_CLIENT_AUTHENTICATION_METHODS": "IDTOKENS",
+        "_CONDOR_SEC_DEFAULT_AUTHENTICATION_METHODS": "IDTOKENS",
+        "_CONDOR_SEC_TOKEN_DIRECTORY": tokens,
+        "_CONDOR_SEC_TOKEN_SYSTEM_DIRECTORY": nowhere,
+        "_CONDOR_SEC_PASSWORD_DIRECTORY": nowhere,
+        "_CONDOR_SEC_TOKEN_POOL_SIGNING_KEY_FILE": nowhere,
+    }

@@ -28,6 +28,13 @@ class LivePool:
 
 
 @dataclass(frozen=True)
+class ActingPool:
+    """A live pool, for `commands`. The child can show this token, and no other identity."""
+
+    token: str = field(repr=False)
+
+
+@dataclass(frozen=True)
 class DumpedPool:
     files: tuple[tuple[str, Path], ...] = ()  # names and stored contents, in order of import
 
@@ -39,12 +46,12 @@ class SamplePool:
     now: int
 
 
-Origin = LivePool | DumpedPool | SamplePool
+Origin = LivePool | ActingPool | DumpedPool | SamplePool
 
 
 @dataclass(frozen=True)
 class Location:
-    """A schedd as the collector lists it."""
+    """A schedd or a startd as the collector lists it."""
 
     name: str
     address: str = ""

@@ -1,6 +1,6 @@
 """ClassAd constraints that pick out given jobs, cheaply for the schedd."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import classad2
 
@@ -19,7 +19,16 @@ def these_jobs(jobs: Iterable[JobId]) -> str:
             ranges.append((cluster, proc, proc))
     if not ranges:
         return "false"
-    return f"ClusterId >= {ranges[0][0]} && ClusterId <= {ranges[-1][0]} && {_search(ranges)}"
+    return (
+        f"ClusterId >= {ranges[0][0]} && ClusterId <= {ranges[-1][0]} && {_search(ranges, _within)}"
+    )
+
+
+def each_of(tests: Mapping[JobId, str]) -> str:
+    """A binary search like `these_jobs`, which ends in the job's own test."""
+    return _search(
+        [(cluster, proc, proc) for cluster, proc in sorted(tests)], lambda job: tests[job[:2]]
+    )
 
 
 def these_records(stamps: Mapping[JobKey, int]) -> str:
@@ -60,10 +69,14 @@ def parts(ads: int, at_most: int, number: str = "(ClusterId + ProcId)") -> list[
     return [f"{number} % {count} == {part}" for part in range(count)]
 
 
-def _search(ranges: Sequence[_Range]) -> str:
+def _within(jobs: _Range) -> str:
+    cluster, first, last = jobs
+    return f"ClusterId == {cluster} && ProcId >= {first} && ProcId <= {last}"
+
+
+def _search(ranges: Sequence[_Range], leaf: Callable[[_Range], str]) -> str:
     if len(ranges) == 1:
-        cluster, first, last = ranges[0]
-        return f"(ClusterId == {cluster} && ProcId >= {first} && ProcId <= {last})"
+        return f"({leaf(ranges[0])})"
     if ranges[0][0] == ranges[-1][0]:
         split = len(ranges) // 2
         test = f"ProcId < {ranges[split][1]}"
@@ -72,4 +85,4 @@ def _search(ranges: Sequence[_Range]) -> str:
         middle = clusters[len(clusters) // 2]
         split = next(at for at, each in enumerate(ranges) if each[0] == middle)
         test = f"ClusterId < {middle}"
-    return f"({test} ? {_search(ranges[:split])} : {_search(ranges[split:])})"
+    return f"({test} ? {_search(ranges[:split], leaf)} : {_search(ranges[split:], leaf)})"

@@ -77,6 +77,15 @@ class LiveSource:
         named = f"member(Name, {{{', '.join(map(classad2.quote, names))}}})"
         return self._query(htcondor2.AdType.Startd, [], named)
 
+    def some_slots(self, constraint: str, attributes: list[str]) -> ClassAds:
+        return self._query(htcondor2.AdType.Startd, attributes, constraint)
+
+    def own_slots(self, startd: Location, attributes: list[str]) -> ClassAds:
+        """A startd answers the query that a collector does."""
+        with explained("The startd is unreachable or refused the query"):
+            daemon = htcondor2.Collector(startd.address)
+            return list(daemon.query(htcondor2.AdType.Startd, "true", attributes))
+
     def other_ads(self, types: list[str], attributes: list[str]) -> ClassAds:
         # A collector renews the statistics in its own ad only when asked for that type alone.
         wanted = [f"MyType == {classad2.quote(each)}" for each in types if each != "Collector"]
@@ -120,7 +129,7 @@ def _greet(address: str) -> _Collector:
 def _ask_collector(
     address: str, kind: htcondor2.AdType, attributes: list[str], constraint: str = ""
 ) -> ClassAds:
-    with _explained(f"The collector at {address} is unreachable or refused the query"):
+    with explained(f"The collector at {address} is unreachable or refused the query"):
         return list(htcondor2.Collector(address).query(kind, constraint, attributes))
 
 
@@ -192,7 +201,7 @@ class LiveSchedd:
         attributes, size = self._affordable(attributes)
         stop, unread = classad2.ExprTree(f"EpochWriteDate < {since}"), "true"
         for _ in range(MAX_RUNS // size):
-            with _explained("The schedd did not give its epoch history"):
+            with explained("The schedd did not give its epoch history"):
                 records = list(self._schedd.jobEpochHistory(unread, attributes, size, stop))
             oldest = Ad(records[-1]).value("epochwritedate") if len(records) == size else None
             yield from _draining(records)
@@ -205,8 +214,19 @@ class LiveSchedd:
         scan = "HISTORY_HELPER_MAX_HISTORY"
         return limits | {scan: min(limits.get(scan, DEFAULT_LIMITS[scan]), IDS_PER_QUERY)}
 
+    def settings(self, names: list[str]) -> dict[str, str]:
+        """Empty for one that has not been set."""
+        with explained("The schedd does not show its configuration"):
+            settings = htcondor2.RemoteParam(self._location)
+            spellings = {name.upper(): name for name in settings}
+            return {name: settings[spellings[name]] if name in spellings else "" for name in names}
+
+    def knows_user(self, user: str) -> bool:
+        with explained("The schedd does not list its users"):
+            return bool(self._schedd.queryUserAds(f"User == {classad2.quote(user)}", ["User"]))
+
     def account(self) -> str:
-        with _explained("The schedd is unreachable, or does not let the portal submit"):
+        with explained("The schedd is unreachable, or does not let the portal submit"):
             reply = htcondor2.ping(self._location["MyAddress"], "QMGMT_WRITE_CMD")
         name = str(reply.get("MyRemoteUserName", ""))
         if not reply.get("AuthorizationSucceeded") or name.endswith("@unmapped"):
@@ -214,14 +234,14 @@ class LiveSchedd:
         return name.rpartition("@")[0]
 
     def submit_description(self, commands: dict[str, str]) -> int:
-        with _explained("The submission was refused"):
+        with explained("The submission was refused"):
             return int(self._schedd.submit(htcondor2.Submit(commands), count=1).cluster())
 
     def find(self, constraint: str) -> int | None:
         return next((int(ad["ClusterId"]) for ad in self._query(constraint, ["ClusterId"])), None)
 
     def remove(self, constraint: str) -> None:
-        with _explained("The schedd did not remove the jobs"):
+        with explained("The schedd did not remove the jobs"):
             self._schedd.act(htcondor2.JobAction.Remove, constraint, "Given up by Condor Portal")
 
     def _affordable(self, attributes: list[str]) -> tuple[list[str], int]:
@@ -263,14 +283,14 @@ class LiveSchedd:
         limit: int = -1,
         options: htcondor2.QueryOpts = htcondor2.QueryOpts.Default,
     ) -> ClassAds:
-        with _explained("The schedd is unreachable or refused the query"):
+        with explained("The schedd is unreachable or refused the query"):
             return list(self._schedd.query(constraint, attributes, limit=limit, opts=options))
 
     def _history(
         self, constraint: str, attributes: list[str], limit: int, until: JobKey | None
     ) -> ClassAds:
         since = classad2.ExprTree(constraints.this_job(until)) if until else None
-        with _explained("The schedd did not give its history"):
+        with explained("The schedd did not give its history"):
             return list(self._schedd.history(constraint, attributes, limit, since))
 
 
@@ -300,7 +320,7 @@ def _draining(classads: ClassAds) -> Iterator[classad2.ClassAd]:
 
 
 @contextmanager
-def _explained(what: str) -> Iterator[None]:
+def explained(what: str) -> Iterator[None]:
     started = time.monotonic()
     try:
         yield

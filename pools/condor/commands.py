@@ -1,0 +1,76 @@
+"""What people ask a pool to do. These operations need a `Reader` that is open on an `ActingPool`.
+
+A daemon's answer proves little: a refusal is returned as a hint, and the caller reads back what
+happened. An error that is raised leaves the outcome open.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, NamedTuple, cast
+
+import classad2
+
+from pools.condor.ads.ids import JobKey, stamp_status, stamp_time
+from pools.condor.sources import constraints
+from pools.condor.sources.base import CondorError, Location, NoAnswerError, Source
+
+if TYPE_CHECKING:
+    from pools.condor.sources.acting import ActingSource
+
+Stamps = Mapping[JobKey, int]  # a job is acted on only while it has this stamp
+
+
+class Reply(NamedTuple):
+    accepted_jobs: int = 0
+    refusal: str = ""
+
+
+def identity(source: Source, daemon: Location, command: str) -> str:
+    return _acting(source).identity(daemon, command)
+
+
+def act(source: Source, schedd: Location, verb: str, jobs: Stamps, reason: str) -> Reply:
+    """`verb` is hold, release or remove."""
+    return _reply(lambda: _acting(source).act(schedd, verb, _unchanged(jobs), _printable(reason)))
+
+
+def edit(source: Source, schedd: Location, jobs: Stamps, attribute: str, value: int | str) -> Reply:
+    literal = classad2.quote(_printable(value)) if isinstance(value, str) else f"{value:d}"
+    return _reply(lambda: _acting(source).edit(schedd, _unchanged(jobs), attribute, literal))
+
+
+def drain(source: Source, startd: Location, reason: str) -> Reply:
+    return _reply(lambda: _acting(source).drain(startd, _printable(reason)))
+
+
+def cancel_drain(source: Source, startd: Location, request_id: str) -> Reply:
+    return _reply(lambda: _acting(source).cancel_drain(startd, request_id))
+
+
+def _unchanged(jobs: Stamps) -> str:
+    """The schedd tries this in the request that acts, so nothing can come in between."""
+    return constraints.each_of({key[:2]: _still(key, stamp) for key, stamp in jobs.items()})
+
+
+def _still(key: JobKey, stamp: int) -> str:
+    same = f"{constraints.this_job(key)} && JobStatus =?= {stamp_status(stamp)}"
+    entered = stamp_time(stamp)
+    return f"{same} && int(EnteredCurrentStatus) =?= {entered}" if entered else same
+
+
+def _printable(text: str) -> str:
+    """A schedd puts a hold's reason between quotes without escaping it."""
+    safe = text.replace('"', "'").replace("\\", "/")
+    return "".join(character if character.isprintable() else " " for character in safe)
+
+
+def _reply(send: Callable[[], int | None]) -> Reply:
+    try:
+        return Reply(send() or 0)
+    except NoAnswerError:
+        raise
+    except CondorError as error:
+        return Reply(refusal=str(error))
+
+
+def _acting(source: Source) -> "ActingSource":
+    return cast("ActingSource", source)
