@@ -17,8 +17,12 @@ def csv_response(
 ) -> StreamingHttpResponse:
     columns = _columns(serializer)
     records = (serializer.to_representation(row) for row in rows)
-    lines = csv_lines([".".join(path) for path in columns], (_flat(r, columns) for r in records))
-    response = StreamingHttpResponse(lines, content_type="text/csv; charset=utf-8")
+    header = [".".join(path) for path in columns]
+    return csv_download(header, (_flat(record, columns) for record in records), name)
+
+
+def csv_download(header: list[str], rows: Iterable[list[Any]], name: str) -> StreamingHttpResponse:
+    response = StreamingHttpResponse(csv_lines(header, rows), content_type="text/csv; charset=utf-8")
     response["Content-Disposition"] = content_disposition_header(True, f"{name}.csv") or ""
     return response
 

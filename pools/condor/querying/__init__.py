@@ -1,6 +1,7 @@
 """Queries that people type. A daemon is told which attributes to send, and never the constraint."""
 
-from pools.condor.querying.evaluation import Matches, Search
+from pools.condor.ads.redaction import MASK
+from pools.condor.querying.evaluation import Cell, Matches, Search
 from pools.condor.querying.operations import (
     OutOfTimeError,
     search_history,
@@ -11,6 +12,8 @@ from pools.condor.querying.syntax import FUNCTIONS, attributes_in, find_fault
 
 __all__ = [
     "FUNCTIONS",
+    "MASK",
+    "Cell",
     "Matches",
     "OutOfTimeError",
     "Search",

@@ -23,6 +23,9 @@ from pools.condor.querying.syntax import attributes_in
 # For one batch of ads, which takes milliseconds unless an expression was made not to.
 MAX_CPU_SECONDS = 3
 MAX_BYTES = 2**29
+MAX_LIST_ITEMS = 1_000
+
+Cell = Value | list[Value]
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ class Matches:
     total: int | None = None  # of the ads in all batches, where that is known
     read: int = 0
     undecided: int = 0  # the constraint needs an attribute of theirs that is withheld
-    rows: list[tuple[JobKey | tuple[str, str], list[Value]]] = field(default_factory=list)
+    rows: list[tuple[JobKey | tuple[str, str], list[Cell]]] = field(default_factory=list)
     groups: Counter[bytes] = field(default_factory=Counter)  # by values as JSON, where 1 ≠ true
     names: set[str] = field(default_factory=set)  # of the attributes that these ads have
     # For a history that the schedd has cut short: the Unix time of the last record that it gave.
@@ -78,7 +81,7 @@ class Evaluator:
                     continue
                 if not is_true(ad.evaluate(self._constraint)):
                     continue
-                values = [MASK if n in withheld.attributes else ad.value(n) for n in self._shown]
+                values = [MASK if n in withheld.attributes else _cell(ad, n) for n in self._shown]
                 if self._grouped:
                     found.groups[orjson.dumps(values)] += 1
                 elif key := _slot_key(ad) if schedd is None else ad.job_key(schedd):
@@ -101,8 +104,20 @@ def names_in(ads: Iterable[Ad]) -> set[str]:
     }
 
 
+def _cell(ad: Ad, name: str) -> Cell:
+    if name in ad.shape.expressions:
+        size = ad.evaluate(_parsed(f"isList('{name}') ? size('{name}') : undefined"))
+        if type(size) is int:
+            places = range(min(size, MAX_LIST_ITEMS))
+            return [ad.evaluate(_parsed(f"'{name}'[{place}]")) for place in places]
+    return ad.value(name)
+
+
 def _slot_key(ad: Ad) -> tuple[str, str]:
     return str(ad.value("name") or ""), str(ad.value("machine") or "")
+
+
+_parsed = lru_cache(maxsize=4096)(classad2.ExprTree)
 
 
 @contextmanager
