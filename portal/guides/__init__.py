@@ -1,0 +1,1 @@
+"""The guided paths: connecting a pool, and making a first queue that submits."""
