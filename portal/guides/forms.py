@@ -4,6 +4,7 @@ from typing import Any, ClassVar, TypeVar
 
 from django import forms
 from django.core.exceptions import ValidationError
+from django.core.validators import MinValueValidator
 from django.db import models
 from django.utils.text import Truncator
 
@@ -16,8 +17,7 @@ M = TypeVar("M", bound=models.Model)
 
 LOCAL_PILOT = "local-pilot"
 # By the name of the shipped template, which is also the flavour of the CE.
-KINDS = {LOCAL_PILOT: "On the pool's own machines", "htcondor-ce": "At an HTCondor-CE"}
-KINDS["arc-ce"] = "At an ARC CE"
+KINDS = {LOCAL_PILOT: "On the pool's own machines", "htcondor-ce": "At an HTCondor-CE", "arc-ce": "At an ARC CE"}
 FIRST_MAX_WORKERS = 5
 
 
@@ -29,9 +29,18 @@ class ChangesOnly(forms.ModelForm[M]):
         for name, field in self.fields.items():
             field.show_hidden_initial = bool(self.instance.pk) and name != "new_token"
 
-    def save_changes(self, *also: str) -> None:
+    def as_shown(self) -> list[str]:
+        """The hidden inputs from which `changed_data` knows what the page held."""
+        return [f.as_hidden(only_initial=True) for f in self if f.field.show_hidden_initial]
+
+    @edit()
+    def save_changes(self, **also: Any) -> M:
+        row = self.instance
+        if row.pk:
+            row = type(row)._default_manager.get(pk=row.pk)
         columns = [name for name in self.changed_data if name in (self._meta.fields or ())]
-        self.instance.save(update_fields=[*columns, *also] if self.instance.pk else None)
+        update(row, {name: self.cleaned_data[name] for name in columns} | also)
+        return row
 
 
 class ConnectForm(ChangesOnly[Pool], PoolForm):
@@ -64,11 +73,10 @@ class ConnectForm(ChangesOnly[Pool], PoolForm):
         return collector
 
     def save(self, commit: bool = True) -> Pool:
-        sets_token = self.cleaned_data["new_token"] or self.cleaned_data.get("forget_token")
-        if sets_token:
-            self.instance.token = self.cleaned_data["new_token"]
-        self.save_changes(*(["token"] if sets_token else []))
-        return Pool.objects.get(pk=self.instance.pk)
+        token = self.cleaned_data["new_token"]
+        if token or self.cleaned_data.get("forget_token"):
+            return self.save_changes(token=token)
+        return self.save_changes()
 
 
 class QueueForm(ChangesOnly[Queue]):
@@ -118,6 +126,9 @@ class QueueForm(ChangesOnly[Queue]):
         fields["credential"].queryset = Credential.objects.exclude(kind=Credential.Kind.FILE)
         for name in ("cores", "memory_mb"):
             fields[name].required = True
+            fields[name].validators.append(MinValueValidator(1))
+        if queue.pk:
+            del fields["name"]
         if self.kind == LOCAL_PILOT:
             del fields["endpoint"], fields["executable_file"]
             fields["token_file"].help_text = (
@@ -171,13 +182,12 @@ class QueueForm(ChangesOnly[Queue]):
 
     @edit()
     def save(self, commit: bool = True) -> Queue:
-        queue, also = self.instance, []
-        if self.kind == LOCAL_PILOT and not queue.pk:
-            queue.slot_requirement = f'PilotQueue == "{queue.name}"'
+        also: dict[str, Any] = {}
+        if self.kind == LOCAL_PILOT and not self.instance.pk:
+            also["slot_requirement"] = f'PilotQueue == "{self.instance.name}"'
         if {"token_file", "credential"} & set(self.changed_data):
-            queue.credential = self.cleaned_data.get("credential") or self._token_credential()
-            also = ["credential"]
-        self.save_changes(*also)
+            also["credential"] = self.cleaned_data.get("credential") or self._token_credential()
+        queue = self.save_changes(**also)
         if "endpoint" in self.changed_data:
             self._save_ce(self.cleaned_data["endpoint"])
         return queue

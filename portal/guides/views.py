@@ -153,8 +153,7 @@ def queue_demand(request: HttpRequest, pk: int) -> HttpResponse:
     queue, pool = _queue_and_pool(pk)
     form = DemandForm(request.POST or None, instance=queue)
     if form.is_valid():
-        with edit():
-            form.save_changes()
+        form.save_changes()
         messages.success(request, f"{queue} is set up. Throttle rules can now be added below.")
         return redirect(reverse("queue", args=[pk], query={"pool": pool.name}))
     return _form_page(request, "queue_demand", form, pool=pool, queue=queue)
