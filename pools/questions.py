@@ -25,7 +25,7 @@ def ask(
     subject: str = "",
 ) -> Question:
     """`task` gets the question's id and passes it to `answer`. Its name is the question's topic."""
-    topic = task.name.rpartition(".")[2]
+    topic = topic_of(task)
     own = Question.objects.filter(asked_by=user.pk, answered_at=None).select_related("pool")
     waiting = [question for question in own if question.state == "waiting"]
     for question in waiting:
@@ -41,6 +41,10 @@ def ask(
     if not question.error:
         background.start(task.s(str(question.pk)))
     return question
+
+
+def topic_of(task: "Task[Any, Any]") -> str:
+    return task.name.rpartition(".")[2]
 
 
 def answer(question_id: str, find_out: Callable[[Question], object]) -> None:

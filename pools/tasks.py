@@ -11,10 +11,10 @@ from web.background import in_threads
 
 @shared_task
 def test_connection(question_id: str) -> None:
-    questions.answer(question_id, _try_every_daemon)
+    questions.answer(question_id, try_every_daemon)
 
 
-def _try_every_daemon(question: Question) -> list[dict[str, Any]]:
+def try_every_daemon(question: Question) -> list[dict[str, Any]]:
     with open_pool(question.pool) as reader:
         schedds = reader.call(operations.schedds)
     return in_threads(lambda schedd: _try_schedd(question.pool, schedd), schedds)

@@ -114,7 +114,7 @@ MENU = {
     ],
     "Are pilots flowing?": [
         Entry("Queues", "layer-group", [
-            Tab("Queues", "queues", with_queues, also=("ce",)),
+            Tab("Queues", "queues", with_queues, also=("ce", "first-queue", "queue-guide")),
             Tab("Workers", "workers", with_queues),
         ]),
         Entry("Throttling", "sliders", [
@@ -122,7 +122,7 @@ MENU = {
             Tab("Decision log", "decisions", with_queues),
         ]),
         Entry("Set up pilots", "plus", [
-            Tab("Set up pilots", "queues", before_first_queue),
+            Tab("Set up pilots", "first-queue", before_first_queue),
         ]),
     ],
     "": [

@@ -2,9 +2,11 @@ from celery import shared_task
 from django.core.management import call_command
 from django.utils import timezone
 
+from pools import questions
 from pools.models import Pool, Schedd
 from portal import cycle
 from portal.auth import sso
+from portal.guides import checks
 from portal.models import ApiToken
 from portal.runtime import schedule
 from web import background
@@ -40,6 +42,19 @@ def poll_schedd(schedd_id: int) -> None:
 def compute_statistics() -> None:
     for pool in Pool.objects.all():
         cycle.compute_statistics(pool)
+
+
+@shared_task
+def check_pool(question_id: str) -> None:
+    questions.answer(question_id, checks.try_pool)
+    for pool_id in checks.pools_to_poll(question_id):
+        poll_pool(pool_id)
+
+
+@shared_task
+def check_queue(question_id: str) -> None:
+    questions.answer(question_id, checks.try_queue)
+    checks.catch_up_with_pilots(question_id)
 
 
 @shared_task

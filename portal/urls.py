@@ -30,6 +30,7 @@ urlpatterns = [
     path("", include("jobs.urls")),
     path("", include("pools.urls")),
     path("search/", views.Search.as_view(), name="search"),
+    path("start/", include("portal.guides.urls")),
     path("upload/", views.upload, name="upload"),
     path("accounts/login/", login, name="login"),
     path("accounts/sso/", sso.start, name="sso"),

@@ -9,6 +9,7 @@ from hypothesis import settings as hypothesis_settings
 from pools.condor.sources.base import LivePool
 from pools.models import Pool
 from pools.polling import readers
+from portal.guides import checks
 from portal.runtime import first_run
 from tests.fakes import FakePool
 from tests.harness.ce import Grid
@@ -53,6 +54,7 @@ def fake(db, monkeypatch):
         return fake if isinstance(origin, LivePool) else real(origin, limit)
 
     monkeypatch.setattr(readers, "Reader", reader)
+    monkeypatch.setattr(checks, "why_unreachable", lambda address: "")  # its hosts are made up
     return fake
 
 

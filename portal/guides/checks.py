@@ -16,10 +16,12 @@ from pools.condor import CondorError, actions, digest
 from pools.models import Pool, Question, Schedd
 from pools.polling.readers import open_schedd
 from pools.tasks import try_every_daemon
+from portal import cycle
 from queues import defaults, submit_text
 from queues.models import Queue
 from queues.workers import descriptions
 from queues.workers.credentials import checks as credentials
+from throttling.provisioning.cycle import run as run_worker_cycle
 from web.background import in_threads
 
 COLLECTOR_PORT = 9618
@@ -41,11 +43,6 @@ def queue_subject(queue: Queue, pool: Pool) -> str:
     return f"{queue.pk} {digest([pool_subject(pool), queue.schedds, routes, files, token])}"
 
 
-def queues_in(question: Question) -> list[Queue]:
-    """Empty if it has been deleted since."""
-    return list(question.pool.queues.filter(pk=question.subject.partition(" ")[0]))
-
-
 def try_pool(question: Question) -> Answer:
     """HTCondor has the same words for a wrong address and a refusal, so the port is tried first."""
     addresses = question.pool.collector.replace(",", " ").split()
@@ -59,7 +56,7 @@ def try_pool(question: Question) -> Answer:
 
 
 def try_queue(question: Question) -> Answer:
-    for queue in queues_in(question):
+    for queue in _queues_in(question):
         credentials.refresh(timezone.now())
         schedds = in_threads(
             _try_submitting, list(question.pool.schedds.filter(name__in=queue.schedds))
@@ -76,11 +73,31 @@ def try_queue(question: Question) -> Answer:
     raise CondorError("The queue is no longer in this pool.")
 
 
+def pools_to_poll(question_id: str) -> list[int]:
+    """The question's, if its collector has answered."""
+    asked = Question.objects.filter(pk=question_id, pool__polling=True)
+    return [q.pool_id for q in asked if q.answer and q.answer["schedds"] is not None]
+
+
+def catch_up_with_pilots(question_id: str) -> None:
+    """Does at once, for the queue's own schedds, what the schedule would do within two minutes."""
+    for question in Question.objects.filter(pk=question_id, pool__polling=True):
+        for queue in _queues_in(question):
+            schedds = cycle.poll_collector(question.pool)
+            in_threads(cycle.poll_schedd, [each for each in schedds if each.name in queue.schedds])
+            run_worker_cycle(question.pool)
+
+
+def _queues_in(question: Question) -> list[Queue]:
+    """Empty if it has been deleted since."""
+    return list(question.pool.queues.filter(pk=int(question.subject.partition(" ")[0])))
+
+
 def _try_addresses(addresses: list[str]) -> list[tuple[str, str]]:
-    return list(zip(addresses, in_threads(_why_unreachable, addresses), strict=True))
+    return list(zip(addresses, in_threads(why_unreachable, addresses), strict=True))
 
 
-def _why_unreachable(address: str) -> str:
+def why_unreachable(address: str) -> str:
     try:
         parts = urlsplit(f"//{address}")
         place = parts.hostname or "", COLLECTOR_PORT if parts.port is None else parts.port

@@ -17,7 +17,11 @@ M = TypeVar("M", bound=models.Model)
 
 LOCAL_PILOT = "local-pilot"
 # By the name of the shipped template, which is also the flavour of the CE.
-KINDS = {LOCAL_PILOT: "On the pool's own machines", "htcondor-ce": "At an HTCondor-CE", "arc-ce": "At an ARC CE"}
+KINDS = {
+    LOCAL_PILOT: "On the pool's own machines",
+    "htcondor-ce": "At an HTCondor-CE",
+    "arc-ce": "At an ARC CE",
+}
 FIRST_MAX_WORKERS = 5
 
 

@@ -104,8 +104,8 @@ def _first_poll(pool: Pool, question: Question) -> Finding:
     stale = [f"{schedd}: {schedd.why_stale}" for schedd in schedds if schedd.stale]
     slots, read = pool.slot_count or 0, len(schedds) - len(stale)
     summary = (
-        f"The portal has read {slots:,} slot{pluralize(slots)} and {read:,} schedd{pluralize(read)},"
-        f" and does so again every {pool.poll_interval_seconds:,} seconds."
+        f"The portal has read {slots:,} slot{pluralize(slots)} and {read:,} schedd{pluralize(read)}"
+        f", and does so again every {pool.poll_interval_seconds:,} seconds."
     )
     return Finding(Outcome.DOUBTFUL if stale else Outcome.DONE, "\n".join([summary, *stale[:5]]))
 

@@ -85,7 +85,9 @@ def _settings(board: Board, standing: Standing) -> Finding:
         or standing.throttling
     )
     if reason:
-        return Finding(Outcome.FAILED, _sentence(reason), link=("Open the queue", queue.get_absolute_url()))
+        return Finding(
+            Outcome.FAILED, _sentence(reason), link=("Open the queue", queue.get_absolute_url())
+        )
     return Finding(Outcome.DONE, "Its settings give a valid submit description.")
 
 
@@ -166,7 +168,9 @@ def _submission(
         if standing.state == "open":
             return Finding(Outcome.WAITING, "The next cycle submits it.")
         found = f"The queue is {standing.state}. {_sentence(standing.reason)}"
-        return Finding(Outcome.WAITING, found, link=("Open the queue", standing.queue.get_absolute_url()))
+        return Finding(
+            Outcome.WAITING, found, link=("Open the queue", standing.queue.get_absolute_url())
+        )
     if worker.job_id:
         found = f"It is job {worker.job_id} on {worker.schedd or 'its schedd'}."
         return Finding(Outcome.DONE, found, link=(str(worker), worker.get_absolute_url()))
@@ -198,7 +202,10 @@ def _start(pool: Pool, worker: Worker) -> Finding:
 def _why_waiting(pool: Pool, worker: Worker) -> tuple[str, str]:
     """What is known, and what may help."""
     if worker.ce:
-        return worker.message or f"It waits for {worker.ce}, which can take hours if it is busy.", ""
+        return (
+            worker.message or f"It waits for {worker.ce}, which can take hours if it is busy.",
+            "",
+        )
     large = pool.machines.filter(offered_cores__gte=worker.cores, memory_mb__gte=worker.memory_mb)
     if large.exists():
         return "It waits for a free slot.", ""

@@ -61,6 +61,7 @@ TABLE = "| Name | Implemented already? |\n|---|---|\n| Added | yes |"
 POLICY = {"name": "new", "rules": [{"counts": "both", "level": "cores", "limit": 5}]}
 DOWNTIME = {"name": "new", "queue": "busy", "starts_at": "2030-01-01", "ends_at": "2030-01-02"}
 TEMPLATE = {"name": "new", "text": "executable = pilot.sh\nqueue 1\n"}
+FIRST_QUEUE = {"name": "new", "schedd": "fake.a", "cores": 1, "memory_mb": 1000}
 DUMP = b'ClusterId = 1\nProcId = 0\nJobStatus = 1\nGlobalJobId = "s#1.0#1"\n'
 
 # These need a provider. test_sso.py has one.
@@ -105,6 +106,17 @@ PAGES = [
     *post(OPERATOR, "/queues/{queue}/strays/adopt/"),
     *post(OPERATOR, "/queues/{queue}/strays/remove/"),
     *post(OPERATOR, "/submission/", {"reason": "Maintenance"}),
+    *get(ADMINISTRATOR, "/start/pool/", "/start/pool/{pool}/", "/start/pool/{pool}/settings/"),
+    *post(ADMINISTRATOR, "/start/pool/", {"name": "new", "collector": "127.0.0.1:9"}),
+    *post(ADMINISTRATOR, "/start/pool/{pool}/"),
+    *post(ADMINISTRATOR, "/start/pool/{pool}/settings/", AS_SHOWN),
+    *get(OPERATOR, "/start/queue/", "/start/queue/{queue}/", "/start/queue/{queue}/demand/"),
+    *post(ADMINISTRATOR, "/start/queue/", FIRST_QUEUE),
+    *post(OPERATOR, "/start/queue/{queue}/"),
+    *get(ADMINISTRATOR, "/start/queue/{queue}/settings/"),
+    *post(ADMINISTRATOR, "/start/queue/{queue}/settings/", AS_SHOWN),
+    *post(OPERATOR, "/start/queue/{queue}/test/", {"seen": "{workerrequest}"}),
+    *post(OPERATOR, "/start/queue/{queue}/demand/", {"demand": "on-request", "max_workers": 1}),
 ]
 
 API = [  # under /api/v1/
