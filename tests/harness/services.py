@@ -94,6 +94,6 @@ class PostgreSQL(Service):
 
 
 if __name__ == "__main__":
-    with PostgreSQL() as database:
+    with PostgreSQL("fsync=off", "synchronous_commit=off", "autovacuum=off") as database:
         status = subprocess.call(sys.argv[1:], env=os.environ | {"TEST_DATABASE_URL": database.url})
     sys.exit(status)
