@@ -21,7 +21,7 @@ from django.db.models import (
     TextField,
 )
 
-from jobs.ads import derived, parsers, progress
+from jobs.ads import dags, derived, holds, parsers, progress
 from jobs.ads.formulas import Formula, Labels, Sheet, column, columns_of
 from jobs.ads.parsers import first
 from jobs.status import Status
@@ -130,6 +130,12 @@ class DetailColumns(models.Model):
         whole, "DAGManJobId", shown="page")
     dag_node = column("DAG node", _name(),
         text, "DAGNodeName", shown="page")
+    dag = column("Its DAG's figures", JSONField(null=True),  # only a DAGMan job has them
+        dags.report, dags.ATTRIBUTES, uses="universe command", shown="nowhere")
+    dag_log = column("Its DAG's log", _name(),
+        dags.log_file, "UserLog", uses="dag", shown="nowhere")
+    cluster_jobs = column("Jobs in its cluster", IntegerField(null=True),
+        whole, "TotalSubmitProcs", shown="nowhere")
     routed_to = column("Routed to", CharField(max_length=21, null=True),
         parsers.job_id, "RoutedToJobId", shown="page")
     routed_from = column("Routed from", CharField(max_length=21, null=True),
@@ -218,6 +224,12 @@ class DetailColumns(models.Model):
         parsers.hold_reason, "HoldReason LastHoldReason", uses="hold_is_current")
     remove_reason = column("Removal reason", TextField(null=True),
         parsers.remove_reason, "RemoveReason", uses="status")
+    exceeded = column("Was held for exceeding its", CharField(max_length=8, null=True),
+        holds.exceeded,
+        uses="hold_code hold_subcode hold_reason memory_mb memory_used_mb disk_kb disk_used_kb")
+    sized_at = column("Showed what it needs", DateTimeField(null=True),
+        parsers.sized_at, uses="ended_at exceeded status_since has_run universe worker_tag",
+        shown="nowhere")
 
     # What the payload reports, and its totals over the steps, for the rollups.
     chirp = column("Progress reports", JSONField(null=True),

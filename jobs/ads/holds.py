@@ -11,6 +11,9 @@ PATTERN_LENGTH = 240
 FEW_JOBS, JOBS_PER_COMMAND = 50, 2_000
 SPOOLING = 16  # the schedd lifts this hold when the upload ends, and lets nobody else
 BY_REQUEST = (1, 15, SPOOLING)  # no fault
+OUT_OF_RESOURCES = 34
+BY_POLICY = (3, 21, 26)  # the job's, the machine's and the schedd's
+RESOURCE_SUBCODES = {102: "memory", 104: "disk"}
 WORDS = {
     1: "held by a user",
     3: "the job's own hold policy",
@@ -49,10 +52,39 @@ _VARYING = re.compile(
       | (?P<n>\d+(?:\.\d+)*)""",
     re.VERBOSE,
 )
+_RESOURCE_WORDS = {
+    "memory": re.compile(r"memory|ResidentSetSize|\bRSS\b", re.IGNORECASE),
+    "disk": re.compile(r"disk", re.IGNORECASE),
+}
+_EXCESS = re.compile(r"exceed|\bover\b|\babove\b|more than|too much|limit|[<>]", re.IGNORECASE)
 
 
 def words(code: int | None) -> str:
     return WORDS.get(code or 0, "no stated cause" if not code else f"hold code {code}")
+
+
+def exceeded(
+    code: int | None,
+    subcode: int | None,
+    reason: str | None,
+    memory_mb: int | None,
+    memory_used_mb: int | None,
+    disk_kb: int | None,
+    disk_used_kb: int | None,
+) -> str | None:
+    """The request that a hold was for going over: "memory", "disk" or neither."""
+    if code != OUT_OF_RESOURCES and code not in BY_POLICY:
+        return None
+    message = _VARYING.sub("", reason or "")  # a host can be named "highmemory"
+    named = [resource for resource, word in _RESOURCE_WORDS.items() if word.search(message)]
+    if code == OUT_OF_RESOURCES:
+        return RESOURCE_SUBCODES.get(subcode or 0) or next(iter(named), "memory")
+    if len(named) == 1 and _EXCESS.search(message) and "||" not in message:
+        return named[0]
+    # The message quotes a policy with several causes, and does not say which of them held.
+    sizes = {"memory": (memory_mb, memory_used_mb), "disk": (disk_kb, disk_used_kb)}
+    over = [name for name, (asked, used) in sizes.items() if asked and used and used > asked]
+    return next((resource for resource in named if resource in over), None)
 
 
 @lru_cache(maxsize=1024)

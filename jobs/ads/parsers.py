@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeVar
 
 from jobs.ads import holds
 from jobs.ads.formulas import Labels
-from jobs.status import BY_JOB_STATUS, ENDED, GRID, ON_A_SLOT, PARALLEL, VM, WAITING
+from jobs.status import BY_JOB_STATUS, ENDED, GRID, ON_A_SLOT, ON_THE_SCHEDD, PARALLEL, VM, WAITING
 from pools.condor import Value
 from pools.values import LABEL_LENGTH, label, moment, number, seconds, signed, text, whole
 
@@ -306,6 +306,20 @@ def cpu_efficiency(
         return None
     reported = cpu or status not in ON_A_SLOT or run >= FIRST_REPORT_SECONDS
     return cpu / (cores * (run - (suspended or 0))) if reported else None
+
+
+def sized_at(
+    ended_at: datetime | None,
+    exceeded: str | None,
+    status_since: datetime | None,
+    has_run: bool,
+    universe: int | None,
+    worker_tag: str | None,
+) -> datetime | None:
+    """A job shows what it needs by ending, or by outgrowing its request. A pilot never does."""
+    if not has_run or worker_tag or universe in (*ON_THE_SCHEDD, GRID):
+        return None
+    return ended_at or (status_since if exceeded else None)
 
 
 # How it ended

@@ -92,7 +92,8 @@ class _Poll:
         stored = self.store.last_seen()
         listing = wait_for_listing()
         self.state.queue_length = len(listing.stamps)
-        self.state.unmaterialized_jobs = listing.unmaterialized_jobs
+        self.state.factories = dict(listing.unmaterialized_jobs)
+        self.state.unmaterialized_jobs = sum(listing.unmaterialized_jobs.values())
         now, interval = int(self.started.timestamp()), self.schedd.pool.poll_interval_seconds
         return listing, changes.compare(
             listing.stamps, stored, self.state.generation, now, interval

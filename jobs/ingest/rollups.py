@@ -40,6 +40,7 @@ MEASURED = (
 RESTARTED = Q(earlier_run_seconds__gt=0) & ~Q(universe__in=ON_THE_SCHEDD)
 # How long after a routed job was last read its copy may still turn up on another schedd.
 COPY_SECONDS = 3_600
+MERGES: dict[str, Any] = {"least": min, "greatest": max}  # by the first word of a field's name
 
 
 def roll_up_queue(schedd: Schedd) -> None:
@@ -91,6 +92,9 @@ def _remake(which: Q, models: list[type[BaseRollup]]) -> None:
         ),
     }
     usage = _usage()
+    for model in models:
+        counts |= model.sums_of_all
+        usage |= model.sums_of_started
     jobs = Job.objects.filter(which)
     waiting = Q(status__in=WAITING)  # most of a queue, and it uses nothing now
     # Null where none of the jobs wants a slot.
@@ -107,7 +111,7 @@ def _merged(groups: list[Row], model: type[BaseRollup]) -> list[Row]:
     """One scan of the jobs serves every rollup, since each tells fewer groups apart."""
     columns = [field.attname for field in model._meta.fields if not field.primary_key]
     key_of = itemgetter(*(name for name in columns if name in GROUP))
-    merges = {n: min if n.startswith("least_") else add for n in columns if n not in GROUP}
+    merges = {n: MERGES.get(n.partition("_")[0], add) for n in columns if n not in GROUP}
     rows: dict[object, Row] = {}
     for group in groups:
         if (row := rows.get(key := key_of(group))) is None:

@@ -108,8 +108,11 @@ class JobQuerySet(models.QuerySet["Job"]):
 
 
 def _index_of_known(column: str, *more: str) -> models.Index:
-    known = models.Q(**{f"{column}__isnull": False})
-    return models.Index(fields=[column, *more], name=f"job_by_{column}", condition=known)
+    return _index_where(column, f"job_by_{column}", column, *more)
+
+
+def _index_where(known: str, name: str, *fields: str) -> models.Index:
+    return models.Index(fields=fields, name=name, condition=models.Q(**{f"{known}__isnull": False}))
 
 
 class Job(Placement, JobGroup, Evaluated, DetailColumns):
@@ -147,7 +150,14 @@ class Job(Placement, JobGroup, Evaluated, DetailColumns):
             *(_index_of_known(name, "id") for name in ("cores", "memory_mb")),
             models.Index(fields=["status", "id"], name="job_by_status"),
             *map(_index_of_known, ("node", "primary_dataset", "worker_tag", "hold_pattern")),
-            *map(_index_of_known, ("routed_to", "routed_from", "dag_cluster")),
+            *map(_index_of_known, ("routed_to", "routed_from", "dag_log")),
+            _index_of_known("dag_cluster", "schedd", "dag_node", "cluster"),
+            _index_where(
+                "dag_cluster", "job_by_dag_status", "dag_cluster", "schedd", "status", "succeeded"
+            ),
+            _index_where("dag", "job_dag_managers", "workflow", "dag_cluster"),
+            _index_where("sized_at", "job_sized_by_workflow", "workflow", "sized_at"),
+            _index_where("sized_at", "job_sized_by_owner", "owner", "sized_at"),
             *map(_index_of_known, ("started_at", "ended_at", "run_seconds", "cpu_efficiency")),
         )
 

@@ -1,4 +1,5 @@
 from django.db import models
+from django.utils import timezone
 
 from pools.models import Schedd
 
@@ -17,6 +18,8 @@ class PollState(models.Model):
     learned_attributes = models.JSONField(default=list)
     queue_length = models.IntegerField(null=True)
     unmaterialized_jobs = models.BigIntegerField(null=True)
+    factories = models.JSONField(default=dict)  # the same jobs, by their cluster's number
+    first_polled_at = models.DateTimeField(default=timezone.now)
     newest_history = models.JSONField(default=list)  # the keys of two records, newest first
     queue_read_at = models.DateTimeField(null=True)
     history_read_at = models.DateTimeField(null=True)

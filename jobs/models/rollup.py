@@ -1,4 +1,4 @@
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from django.db import models
 
@@ -11,10 +11,14 @@ class BaseRollup(Placement):
     """Counts of jobs, remade for the queue at each poll and for an hour when it gains jobs.
 
     `jobs.ingest.rollups` fills every model that inherits this. It groups by those of its fields
-    that are in `GROUP`, and the others are sums, or minima if their names begin with `least_`.
+    that are in `GROUP`, and the others are sums, or extremes if their names begin with `least_` or
+    `greatest_`.
     """
 
     of_queue_only: ClassVar[bool] = False
+    # Aggregates of its own, by field. The second are not worked out for idle and held jobs.
+    sums_of_all: ClassVar[dict[str, Any]] = {}
+    sums_of_started: ClassVar[dict[str, Any]] = {}
 
     jobs = models.IntegerField()
 

@@ -210,12 +210,14 @@ def plain_values(names: list[str]) -> Callable[[classad2.ClassAd], tuple[Any, ..
     return values
 
 
-def unmaterialized_jobs(cluster_ads: Iterable[classad2.ClassAd]) -> int:
-    waiting = 0
+def unmaterialized_jobs(cluster_ads: Iterable[classad2.ClassAd]) -> dict[int, int]:
+    """By the number of their cluster."""
+    waiting = {}
     for ad in map(Ad, cluster_ads):
         total, made = ad.value("totalsubmitprocs"), ad.value("jobmaterializenextprocid")
+        cluster = ad.value("clusterid")
         if type(total) is int and type(made) is int and 0 <= made < total <= MAX_ID:
-            waiting += total - made
+            waiting[cluster if type(cluster) is int else 0] = total - made
     return waiting
 
 

@@ -1,5 +1,6 @@
 """How jobs are named, and how a listing tells that one has changed."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 IDLE, RUNNING, REMOVED, COMPLETED, HELD, TRANSFERRING, SUSPENDED = range(1, 8)  # JobStatus
@@ -19,7 +20,7 @@ class Listing(NamedTuple):
     """A schedd's whole queue, in brief."""
 
     stamps: dict[JobId, int]
-    unmaterialized_jobs: int = 0
+    unmaterialized_jobs: Mapping[int, int] = {}  # by cluster
     # The source is a fixed set of files: it is read whole, and what it lacks is unknown.
     is_snapshot: bool = False
 

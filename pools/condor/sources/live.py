@@ -171,7 +171,7 @@ class LiveSchedd:
                     stamps[cluster, proc] = stamp(status, entered)
                 else:
                     factories.append(cluster)
-        return Listing(stamps, self._unmaterialized_jobs() if factories else 0)
+        return Listing(stamps, self._unmaterialized_jobs() if factories else {})
 
     def queued(self, jobs: Iterable[JobId], attributes: list[str]) -> Iterator[classad2.ClassAd]:
         _, size = self._affordable(attributes)
@@ -271,7 +271,7 @@ class LiveSchedd:
             by_id.setdefault(_id_of(classad), []).append(classad)
         return [same.pop() if (same := by_id.get(_id_of(bare))) else bare for bare in ids]
 
-    def _unmaterialized_jobs(self) -> int:
+    def _unmaterialized_jobs(self) -> dict[int, int]:
         factories = f"ProcId =?= undefined && {_IS_A_FACTORY}"
         options = htcondor2.QueryOpts.IncludeClusterAd
         return unmaterialized_jobs(self._query(factories, [], options=options))
