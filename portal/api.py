@@ -12,6 +12,7 @@ import checklists.api
 import jobs.api
 import pools.api
 import problems.api
+import queries.api
 import queues.api
 import shares.api
 import throttling.api
@@ -131,6 +132,8 @@ router.register("policies", throttling.api.PolicyViewSet, "api-policy")
 router.register("policy-versions", throttling.api.VersionViewSet, "api-policy-version")
 router.register("downtimes", throttling.api.DowntimeViewSet, "api-downtime")
 router.register("decisions", throttling.api.DecisionViewSet, "api-decision")
+router.register("queries", queries.api.QueryViewSet, "api-query")
+router.register("saved-queries", queries.api.SavedQueryViewSet, "api-saved-query")
 router.register("questions", pools.api.QuestionViewSet, "api-question")
 router.register("search", SearchViewSet, "api-search")
 router.register("dumps", DumpViewSet, "api-dump")

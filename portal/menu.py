@@ -83,6 +83,7 @@ MENU = {
             Tab("Jobs", "jobs"),
             Tab("Clusters", "clusters"),
             Tab("Held jobs", "held"),
+            Tab("Query", "query"),
         ]),
         Entry("Workflows", "diagram-project", [
             Tab("Workflows", "workflows"),

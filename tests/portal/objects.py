@@ -13,6 +13,8 @@ from jobs.models import HistoryGap, Job
 from pools.models import Question, Schedd, Slot
 from portal.models import ApiToken
 from problems.models import Channel, Problem, Thresholds
+from queries.models import SavedQuery
+from queries.tasks import start_query
 from queues import models as queues
 from tests.fakes import SCHEDD
 from tests.throttling.conftest import rule, serve
@@ -64,6 +66,8 @@ def make_objects(fake):
         checklist.entries.create(attribute="Owner"),
         HistoryGap.objects.create(schedd=schedd, starts_at=now, ends_at=now, found_at=now),
         Question.objects.create(pool=pool, topic="whole_ad", asked_by=user),
+        start_query(pool, {}, user.pk),
+        SavedQuery.objects.create(name="own", owner=user, shared=True),
         Channel.objects.create(name="chat", url="json://127.0.0.1:9", enabled=False),
         Problem.objects.create(pool=pool, kind="stalled", subject="w", started_at=now),
         queues.Site.objects.create(name="site"),

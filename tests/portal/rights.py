@@ -82,6 +82,10 @@ PAGES = [
     *post(VIEWER, "/jobs/{job}/"),
     *get(VIEWER, "/jobs/clusters/"),
     *post(VIEWER, "/jobs/columns/", {"columns": "owner"}),
+    *get(VIEWER, "/query/", "/query/?constraint=true", "/query/names/constraint/?constraint=Ow"),
+    *post(VIEWER, "/query/", {"constraint": "true"}),
+    *post(VIEWER, "/query/saved/", {"name": "new"}),
+    *post(ADMINISTRATOR, "/query/saved/{savedquery}/delete/"),  # someone else's
     *get(VIEWER, "/groups/", "/groups/users/"),
     *get(VIEWER, "/owners/home/?name=user01"),
     *get(VIEWER, "/efficiency/", "/efficiency/group/?by=owner&name=user01"),
@@ -127,6 +131,11 @@ API = [  # under /api/v1/
     *get(VIEWER, "capacity/", "capacity/sites/"),
     *get(VIEWER, "jobs/{job}/runs/", "clusters/"),
     *post(VIEWER, "jobs/{job}/ad/"),
+    *post(VIEWER, "queries/", {"constraint": "true"}),
+    *get(VIEWER, "queries/{result}/", "queries/{result}/rows/"),
+    *get(VIEWER, "saved-queries/", "saved-queries/{savedquery}/"),
+    *post(VIEWER, "saved-queries/", {"name": "new"}),
+    Right(ADMINISTRATOR, "DELETE", "saved-queries/{savedquery}/", writes=True),  # someone else's
     *get(VIEWER, "groups/", "groups/users/"),
     *get(VIEWER, "demand/", "demand/totals/"),
     *get(VIEWER, "daemons/", "daemons/{daemon}/", "daemons/{daemon}/trend/"),
