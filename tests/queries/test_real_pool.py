@@ -75,15 +75,13 @@ def test_queue_and_history_equal_condor_q_and_condor_history(condor, pool, ask):
 
 def test_slots_equal_condor_status(condor, pool, ask):
     constraint = "PartitionableSlot && DetectedCpus > 0 && CpuBusy =!= 7"
-    attributes = ["DetectedMemory", "FileSystemDomain", "Requirements", "Start"]
-    result = ask(constraint, over="slots", attributes=attributes[:2])
+    attributes = ["DetectedMemory", "FileSystemDomain"]
+    result = ask(constraint, over="slots", attributes=attributes)
     assert [[str(value) for value in row.values()] for row in result["rows"]] == in_a_shell(
         condor, result
     )
     assert result["matches"] == 1
-    assert "KFlops" in AttributeNames.objects.get().names or "OpSysLongName" in (
-        AttributeNames.objects.get().names
-    )
+    assert "OpSysLongName" in AttributeNames.objects.get().names
 
 
 def test_the_environment_reveals_nothing(condor, pool, ask):
@@ -96,13 +94,14 @@ def test_the_environment_reveals_nothing(condor, pool, ask):
 
 
 @pytest.mark.parametrize(
-    ("level", "words"), [("{0} + {0}", "too long to evaluate"), ("strcat({0}, {0})", "memory")]
+    ("first", "step", "words"),
+    [("1", "sum({%s})", "too long to evaluate"), (f'"{"x" * 999}"', "strcat(%s)", "memory")],
+    ids=["time", "memory"],
 )
-def test_an_endless_expression_costs_the_schedd_nothing(condor, pool, ask, level, words):
+def test_an_endless_expression_costs_the_schedd_nothing(condor, pool, ask, first, step, words):
     condor.submit(NEVER_MATCHES)
-    first = "1" if "+" in level else f'"{"x" * 500}"'
-    steps = [f"a{n + 1} = {level.format(level.format(level.format(f'a{n}')))}" for n in range(11)]
-    result = ask(f"isError([a0 = {first}; {'; '.join(steps)}].a11)")
+    steps = [f"a{n + 1} = " + step % ",".join([f"a{n}"] * 50) for n in range(8)]
+    result = ask(f"isError([a0 = {first}; {'; '.join(steps)}].a8)")
     assert words in result["gaps"][0]
     assert not Schedd.objects.exclude(timeouts=0, careful_until=None)
 
