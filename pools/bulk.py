@@ -24,11 +24,16 @@ def insert(model: type[models.Model], rows: Sequence[Row]) -> None:
 
 
 def upsert(
-    model: type[models.Model], rows: Sequence[Row], key: Sequence[str], lasting: Sequence[str] = ()
+    model: type[models.Model],
+    rows: Sequence[Row],
+    key: Sequence[str],
+    lasting: Sequence[str] = (),
+    adding: bool = False,
 ) -> None:
     """Insert `rows`, or update those whose `key` exists. All have the same columns, in order.
 
-    `lasting` names indexed columns that an update seldom changes.
+    `lasting` names indexed columns that an update seldom changes. With `adding`, an update adds to
+    the stored values.
     """
     if not rows:
         return
@@ -37,7 +42,8 @@ def upsert(
 
     def on_conflict(*untouched: str) -> str:
         updated = (quote(name) for name in names if name not in (*key, *untouched))
-        updates = ", ".join(f"{column} = excluded.{column}" for column in updated)
+        change = "{0} = {1}.{0} + excluded.{0}" if adding else "{0} = excluded.{0}"
+        updates = ", ".join(change.format(column, table) for column in updated)
         return f"ON CONFLICT ({', '.join(map(quote, key))}) DO UPDATE SET {updates}" if key else ""
 
     # A column left out is null, and a null costs the drivers more to send than a value.

@@ -26,6 +26,8 @@ from queues.workers import tracking
 from shares.polling import store_accounts
 from throttling.provisioning import log
 from throttling.provisioning.cycle import run as run_worker_cycle
+from usage.accounting.polls import Accountant
+from usage.accounting.upkeep import fill_from_stored_jobs
 from web.background import in_threads
 
 POOL_SERIES = "pool"
@@ -78,7 +80,8 @@ def poll_schedd(schedd: Schedd, full: bool = False, wait: bool = False) -> None:
         pool = schedd.pool
         if pool.clock_error:
             raise CondorError(pool.clock_error)
-        poll.poll_schedd(schedd, plan_for(pool).jobs, lease, full or pool.is_dump, insist=wait)
+        projection, accountant = plan_for(pool).jobs, Accountant(schedd)
+        poll.poll_schedd(schedd, projection, lease, accountant, full or pool.is_dump, insist=wait)
 
     poll_once(schedd, schedd.pool, work, wait)
 
@@ -107,6 +110,7 @@ def expire() -> None:
     live = Pool.objects.filter(kind=Pool.Kind.LIVE, polling=True)
     vouched_for = live.aggregate(latest=Max("polled_at"))["latest"]
     now = min(timezone.now(), vouched_for + timedelta(days=1)) if vouched_for else timezone.now()
+    fill_from_stored_jobs()  # if an upgrade was stopped halfway
     retention.expire(now)
     trends.thin(now)
     questions.expire()

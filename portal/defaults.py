@@ -5,6 +5,7 @@ from portal.auth import roles
 from portal.runtime import schedule
 from problems.models import Thresholds
 from queues.defaults import add_shipped_defaults
+from usage.accounting.upkeep import fill_from_stored_jobs
 from web.edits.versions import record_missing_parts
 
 
@@ -15,3 +16,4 @@ def add_defaults() -> None:
     add_shipped_defaults()
     Thresholds.get()
     record_missing_parts()
+    fill_from_stored_jobs()

@@ -12,6 +12,7 @@ from jobs.ads import progress
 from jobs.columns import Labels, job_attributes
 from jobs.ingest import changes, rollups, runs
 from jobs.ingest.history import Scan
+from jobs.ingest.observer import Observer
 from jobs.ingest.store import JobStore
 from jobs.models import Job, PollState
 from jobs.status import ENDED, GRID
@@ -46,11 +47,16 @@ def attributes_of_jobs(pool: Pool) -> tuple[str, ...]:
 
 
 def poll_schedd(
-    schedd: Schedd, projection: Projection, lease: Lease, full: bool = False, insist: bool = False
+    schedd: Schedd,
+    projection: Projection,
+    lease: Lease,
+    observer: Observer,
+    full: bool = False,
+    insist: bool = False,
 ) -> None:
     """With `full`, every queued job is read again. With `insist`, it does not back off."""
     with open_schedd(schedd, insist) as reader:
-        poll = _Poll(schedd, projection, lease, reader, full)
+        poll = _Poll(schedd, projection, lease, reader, observer, full)
         try:
             # A schedd writes a job's history before it drops the job. So with the queue first,
             # whatever has left the queue is in the history.
@@ -67,16 +73,23 @@ class _Poll:
     """The steps of `poll_schedd`, in its order."""
 
     def __init__(
-        self, schedd: Schedd, projection: Projection, lease: Lease, reader: Reader, full: bool
+        self,
+        schedd: Schedd,
+        projection: Projection,
+        lease: Lease,
+        reader: Reader,
+        observer: Observer,
+        full: bool,
     ) -> None:
         self.schedd, self.lease, self.reader, self.full = schedd, lease, reader, full
         self.started = schedd.pool.now
         self.state, _ = PollState.objects.get_or_create(schedd=schedd)
-        self.store = JobStore(schedd, self.state, lease)
+        self.store = JobStore(schedd, self.state, lease, observer)
         self.history_was_read_at = self.state.history_read_at
         self.slow_rules = set() if full else projection.rule_keys & set(schedd.slow_rules)
         self.projection = projection.without(self.slow_rules)
         self.is_up_to_date = False  # every queued job has been read with this projection
+        self.is_complete = False
         if self.store.queue.filter(is_costly=True).exists():
             be_careful(schedd)  # however long ago the last poll was
         if full or self.state.projection_digest != projection.digest:
@@ -145,12 +158,14 @@ class _Poll:
         if vanished and not (listing.is_snapshot or self.state.history_error):
             with self.lease.transaction():
                 self._record_gap(self.started)
+        self.is_complete = True
 
     def roll_up(self) -> None:
         with self.lease.transaction():
             rollups.roll_up_queue(self.schedd)
             self.state.save()
             self._note_rules()
+            self.store.observer.poll_ended(self.state, self.is_complete)
 
     def _pilots_in_doubt(self, listing: Listing) -> list[JobId]:
         """That a CE has gone down, or has come back, shows in no listing."""

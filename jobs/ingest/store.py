@@ -12,11 +12,12 @@ from jobs import shared_values
 from jobs.ads import progress
 from jobs.columns import Labels, job_row
 from jobs.ingest import rollups, run_store, runs
-from jobs.ingest.changes import LastSeen
+from jobs.ingest.changes import ALWAYS_READ, LastSeen
+from jobs.ingest.observer import Observer, Sighting, has_run_or_left, sighting
 from jobs.models import Job, PollState, Run, hour_of
 from jobs.models.job import GROUP
 from jobs.models.run import Ending
-from jobs.status import ENDED, Status
+from jobs.status import ENDED, ON_A_SLOT, Status
 from pools.bulk import Row, hash_id, upsert
 from pools.condor import JobId, JobKey, Reading, in_batches, stamp
 from pools.models import Schedd
@@ -24,6 +25,8 @@ from pools.polling.leases import Lease
 
 JOB_KEY = ("cluster", "proc", "schedd_id", "global_id")
 LASTING = ("submitted_at", "owner", "workflow", "primary_dataset", "cores", "memory_mb")
+# How often the observer is shown a job that only goes on running, if its queue is long.
+SIGHTING_PERIOD_SECONDS = 1_800
 
 _group = itemgetter(*GROUP)
 _hash_of = lru_cache(maxsize=4096)(lambda group: hash_id(repr(group)))
@@ -39,12 +42,16 @@ class Before(NamedTuple):
     stamp: int
     shadow_starts: int | None
     generation: int
+    read_time: int
+    started_at: datetime | None
+    earlier_run_seconds: int | None
     chirp__trail: list[Any] | None
 
 
 class JobStore:
-    def __init__(self, schedd: Schedd, state: PollState, lease: Lease) -> None:
+    def __init__(self, schedd: Schedd, state: PollState, lease: Lease, observer: Observer) -> None:
         self.schedd, self.pool, self.state, self.lease = schedd, schedd.pool, state, lease
+        self.observer = observer
         self.labels = Labels.of(self.pool)
         self.jobs = Job.objects.filter(schedd=schedd)
         self.queue = self.jobs.filter(queued=True)
@@ -77,6 +84,11 @@ class JobStore:
             for key, row in rows.items()
             if _has_moved(row, before.get(key)) and (seen := runs.from_job(row, batch[key].values))
         }
+        sightings = [
+            Sighting(row, batch[key].values)
+            for key, row in rows.items()
+            if self._is_news(row, before.get(key))
+        ]
         hours = {row["ended_hour"] for row in rows.values() if not queued}
         hours |= {job.ended_hour for job in before.values() if not job.queued}
         with self.lease.transaction():
@@ -86,25 +98,33 @@ class JobStore:
             ids = {row[:3]: row[3] for row in self.jobs.among(new_runs).keyed("pk")}
             run_store.save(self.schedd, {ids[key]: seen for key, seen in new_runs.items()})
             rollups.roll_up_hours(self.schedd, hours)
+            for key, old_key in renamed.items():
+                self.observer.saw_renamed(old_key, key)
+            self.observer.saw_jobs(sightings)
 
     def save_epochs(self, records: list[tuple[JobKey, Reading]]) -> None:
         """That of a job which is not stored yet is left to the next poll."""
         needed = "cluster", "proc", "global_id", "status", "last_status", "shadow_starts"
         stored = self.jobs.among({key for key, _ in records}).only(
-            *needed, "hold_code", "hold_reason"
+            *needed, "hold_code", "hold_reason", "submitted_at"
         )
         jobs, now = {job.key: job for job in stored}, int(self.pool.now.timestamp())
-        found = [
-            (jobs[key], job_row(reading.values, self.labels, now), reading.values)
-            for key, reading in records
-            if key in jobs
-        ]
-        self.place_by_machines([row for _, row, _ in found])
+        by_submission = {(*key[:2], job.submitted_at): key for key, job in jobs.items()}
+        found = [(key, sighting(key, each.values, self.labels, now)) for key, each in records]
+        self.place_by_machines([row for _, (row, _) in found])
         by_job: dict[int, list[runs.Seen]] = {}
-        for job, row, ad in found:
-            by_job.setdefault(job.pk, []).append(runs.from_epoch(row, ad, job))
+        renamed = {}
+        for key, (row, ad) in found:
+            if key not in jobs and row["submitted_at"]:
+                renamed[key] = by_submission.get((*key[:2], row["submitted_at"]), key)
+            if job := jobs.get(renamed.get(key, key)):
+                by_job.setdefault(job.pk, []).append(runs.from_epoch(row, ad, job))
         with self.lease.transaction():
             run_store.save(self.schedd, by_job)
+            for old_key, key in renamed.items():
+                if key != old_key:
+                    self.observer.saw_renamed(key, old_key)
+            self.observer.saw_epochs([each for _, each in found])
 
     def close(self, departed: Collection[JobId]) -> int:
         """Takes out of the queue the jobs that left with no record. Returns how many vanished."""
@@ -118,6 +138,7 @@ class JobStore:
                     status=Status.VANISHED, ended_hour=hour_of(self.pool.now)
                 )
                 hours = set(jobs.values_list("ended_hour", flat=True))
+                self.observer.saw_vanish(jobs.filter(status=Status.VANISHED))
                 jobs.update(queued=False)
                 rollups.roll_up_hours(self.schedd, hours)
         return vanished
@@ -132,6 +153,24 @@ class JobStore:
         sites |= {str(node): site for node, site in earlier.values_list("node", "site")}
         for row in unplaced:
             row["site"] = sites.get(row["node"])
+
+    def _is_news(self, row: Row, before: Before | None) -> bool:
+        """To the observer. Most jobs that a poll reads have never run, or have not changed."""
+        if not (has_run_or_left(row) or (before and before.ended_hour)):
+            return False
+        if before is None or not row["queued"] or _has_moved(row, before):
+            return True
+        # These follow a change of status by a moment.
+        times = row["started_at"], row["earlier_run_seconds"]
+        if times != (before.started_at, before.earlier_run_seconds):
+            return True
+        # The id spreads the jobs' turns over the period.
+        last, now = (
+            (time + before.pk) // SIGHTING_PERIOD_SECONDS
+            for time in (before.read_time, row["read_time"])
+        )
+        is_short = (self.state.queue_length or 0) <= ALWAYS_READ
+        return row["status"] in ON_A_SLOT and (is_short or now != last)
 
     def _row(self, key: JobKey, reading: Reading, queued: bool, now: datetime) -> Row:
         ad = reading.values
@@ -151,21 +190,21 @@ class JobStore:
 
     def _before(
         self, rows: dict[JobKey, Row], queued: bool
-    ) -> tuple[dict[JobKey, Before], list[JobKey]]:
-        """Also returns the keys of the jobs whose owners have edited their GlobalJobId."""
+    ) -> tuple[dict[JobKey, Before], dict[JobKey, JobKey]]:
+        """Also returns the old keys of the jobs whose owners have edited their GlobalJobId."""
         stored = self.jobs.among(rows).keyed(*Before._fields)
         found = {row[:3]: Before(*row[3:]) for row in stored}
         self._saved.update(map(hash, rows))
         before = {key: found.pop(key) for key in found.keys() & rows.keys()}
         new = {key[:2]: key for key in rows.keys() - before.keys()} if found else {}
-        renamed = []
+        renamed = {}
         for old_key, job in found.items():
             if not job.queued or hash(old_key) in self._saved:
                 continue
             key = new.get(old_key[:2])
             if key and job.submitted_at and job.submitted_at == rows[key]["submitted_at"]:
                 before[key] = job
-                renamed.append(new.pop(key[:2]))
+                renamed[new.pop(key[:2])] = old_key
             elif queued:
                 self._displaced[old_key] = job.pk
         for key in self._displaced.keys() & rows.keys():

@@ -1,0 +1,1 @@
+"""From job ads to totals: `readings`, `evidence`, `stretches`, `credits`, and the `ledger`."""

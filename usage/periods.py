@@ -1,0 +1,124 @@
+"""For which times each schedd's history is known, and where it has gaps."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from django.db.models import Min
+
+from jobs.models import Job, PollState
+from pools.models import Pool
+from usage.models import Period
+
+
+class Gap(NamedTuple):
+    """Jobs of this schedd that ended in this time may be missing."""
+
+    starts_at: datetime
+    ends_at: datetime
+    schedd: str
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    known_from: dict[str, datetime]  # by schedd
+    gaps: list[Gap]  # oldest first
+
+    @property
+    def begins_at(self) -> datetime | None:
+        return min(self.known_from.values(), default=None)
+
+
+def note_polled(state: PollState) -> None:
+    """Keeps what a schedd's polls have read and missed. The schedd's own gaps expire."""
+    schedd = state.schedd
+    read_at = state.history_read_at
+    if read_at is None and not state.history_error:
+        return
+    own = Period.objects.filter(pool=schedd.pool_id, schedd=schedd.name)
+    fields = {"pool_id": schedd.pool_id, "schedd": schedd.name}
+    polled = own.filter(kind=Period.Kind.POLLED).first()
+    noted_to = polled and polled.ends_at
+    ends_at = schedd.pool.now if state.history_error or read_at is None else read_at
+    if polled is None or schedd.pool.is_dump:
+        polled = polled or Period(**fields, kind=Period.Kind.POLLED)
+        polled.starts_at = state.history_starts_at or _first_end(state) or ends_at
+    polled.ends_at = ends_at
+    polled.save()
+
+    found = schedd.gaps.filter(found_at__gte=noted_to) if noted_to else schedd.gaps.all()
+    for starts_at, ends_at in found.order_by("ends_at").values_list("starts_at", "ends_at"):
+        last = own.filter(kind=Period.Kind.GAP, ends_at__gte=starts_at).first()
+        gap = last or Period(**fields, kind=Period.Kind.GAP, starts_at=starts_at, ends_at=ends_at)
+        gap.starts_at, gap.ends_at = min(gap.starts_at, starts_at), max(gap.ends_at, ends_at)
+        gap.save()
+
+
+def knowledge_of(pool: Pool) -> Knowledge:
+    by_schedd = defaultdict(list)
+    for period in Period.objects.filter(pool=pool):
+        by_schedd[period.schedd].append(period)
+    # These would be filled if the history could be read again, so they are not stored.
+    unread = PollState.objects.filter(schedd__pool=pool).exclude(history_error="")
+    unread_since = dict(unread.values_list("schedd__name", "history_read_at"))
+    known_from, gaps = {}, []
+    for schedd, periods in sorted(by_schedd.items()):
+        if schedd in unread_since:
+            periods += [
+                Period(
+                    kind=Period.Kind.GAP,
+                    starts_at=unread_since[schedd] or polled.starts_at,
+                    ends_at=polled.ends_at,
+                )
+                for polled in periods
+                if polled.kind == Period.Kind.POLLED
+            ]
+        known_from[schedd] = min(period.starts_at for period in periods)
+        gaps += [Gap(*times, schedd) for times in gaps_in(periods)]
+    return Knowledge(known_from, sorted(gaps))
+
+
+def gaps_in(periods: list[Period]) -> list[tuple[datetime, datetime]]:
+    """Those of one schedd: what polls missed or did not reach, and no file has.
+
+    Between two rotated files there is a pause with no record. It is no gap unless it is longer than
+    the pauses inside the files.
+    """
+    files = [period for period in periods if period.kind == Period.Kind.FILE]
+    whole = min(p.starts_at for p in periods), max(p.ends_at for p in periods)
+    gaps = _without([whole], (p for p in periods if p.kind == Period.Kind.POLLED))
+    gaps += [(p.starts_at, p.ends_at) for p in periods if p.kind == Period.Kind.GAP]
+    pauses: dict[datetime, timedelta] = defaultdict(timedelta)
+    for file in files:
+        for edge in (file.starts_at, file.ends_at):
+            pauses[edge] = max(pauses[edge], file.longest_pause)
+    return [
+        (start, end)
+        for start, end in _without(sorted(gaps), files)
+        if end - start > max(pauses[start], pauses[end])
+    ]
+
+
+def _without(
+    times: list[tuple[datetime, datetime]], periods: Iterable[Period]
+) -> list[tuple[datetime, datetime]]:
+    for period in periods:
+        times = [
+            (start, end)
+            for first, last in times
+            for start, end in (
+                (first, min(last, period.starts_at)),
+                (max(first, period.ends_at), last),
+            )
+            if start < end
+        ]
+    return times
+
+
+def _first_end(state: PollState) -> datetime | None:
+    finished = Job.objects.filter(schedd=state.schedd, queued=False)
+    hour = finished.aggregate(first=Min("ended_hour"))["first"]
+    first: datetime | None = finished.filter(ended_hour=hour).aggregate(at=Min("ended_at"))["at"]
+    return first
