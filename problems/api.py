@@ -48,6 +48,7 @@ class HeldViewSet(viewsets.GenericViewSet[Job]):
         parameters=[
             selection.POOL_PARAMETER,
             OpenApiParameter("ended_within_hours", int),
+            OpenApiParameter("code", int),
             OpenApiParameter("owner"),
             OpenApiParameter("group"),
         ]

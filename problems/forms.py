@@ -33,6 +33,9 @@ class AcknowledgeForm(forms.Form):
 class HeldForm(forms.Form):
     owner = forms.CharField(required=False)
     group = forms.CharField(required=False, label="Accounting group")
+    code = forms.IntegerField(
+        required=False, min_value=-MAX_INT, max_value=MAX_INT, label="Hold code"
+    )
     ended_within_hours = forms.IntegerField(
         required=False, min_value=1, max_value=MAX_HOURS, label="Removed within (h)"
     )
@@ -49,13 +52,13 @@ class HeldForm(forms.Form):
         return {key: None if name == NO_LABEL else name for key, name in self.only.items()}
 
     def groups(self, pool: Pool) -> list[dict[str, Any]]:
-        return held_groups(pool, self.cleaned_data["ended_within_hours"], self.columns)
+        groups = held_groups(pool, self.cleaned_data["ended_within_hours"], self.columns)
+        return [group for group in groups if self.cleaned_data["code"] in (None, group["code"])]
 
 
 class ReleaseForm(HeldForm):
     """One group of the held jobs."""
 
-    code = forms.IntegerField(required=False, min_value=-MAX_INT, max_value=MAX_INT)
     message = forms.CharField(required=False, strip=False, empty_value=None)
 
     def commands(self, pool: Pool) -> list[str]:

@@ -10,6 +10,7 @@ from pools.models import Pool
 from problems.detectors import DETECTORS
 from problems.detectors.context import Context, Finding
 from problems.models import Alert, Channel, Kind, Problem, Thresholds
+from problems.severity import grade
 
 log = logging.getLogger(__name__)
 
@@ -55,11 +56,14 @@ def _reconcile(kind: Kind, findings: list[Finding], context: Context) -> None:
     for place, subject in enumerate(ranked):
         if subject in known or place < MAX_OF_A_KIND:
             new = Problem(pool=context.pool, kind=kind, subject=subject, started_at=context.now)
-            _store(known.get(subject, new), found[subject])
+            _store(known.get(subject, new), found[subject], context.pool)
 
 
-def _store(problem: Problem, finding: Finding) -> None:
+def _store(problem: Problem, finding: Finding, pool: Pool) -> None:
+    severity, reason = grade(Kind(problem.kind), finding.cores, pool.cores)
     fields = {
+        "severity": severity,
+        "severity_reason": reason,
         "evidence": finding.evidence,
         "cores": finding.cores,
         "schedds": sorted(finding.schedds),

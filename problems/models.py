@@ -38,6 +38,16 @@ class Kind(models.TextChoices):
     FAILED_CHECK = "failed-check"
 
 
+class Severity(models.IntegerChoices):
+    NOTICE = 1
+    WARNING = 2
+    CRITICAL = 3
+
+    @property
+    def word(self) -> str:
+        return self.name.lower()
+
+
 def threshold(
     default: int, help_text: str, at_most: int = 1_000_000
 ) -> "models.PositiveIntegerField[Any, int]":
@@ -89,6 +99,13 @@ class Thresholds(models.Model):
         return cls.objects.get_or_create(pk=1)[0]
 
 
+WORST_FIRST = (
+    models.F("severity").desc(nulls_last=True),
+    models.F("cores").desc(nulls_last=True),
+    "pk",
+)
+
+
 class Problem(models.Model):
     pool = models.ForeignKey(Pool, models.CASCADE, related_name="problems")
     kind = models.CharField(max_length=30, choices=Kind)
@@ -96,6 +113,8 @@ class Problem(models.Model):
     evidence = models.TextField()
     link = models.TextField()
     cores = models.BigIntegerField("cores affected", null=True)
+    severity = models.SmallIntegerField(choices=Severity, null=True)  # null if never graded
+    severity_reason = models.TextField(blank=True)
     started_at = models.DateTimeField()
     ended_at = models.DateTimeField(null=True)
 
@@ -115,6 +134,15 @@ class Problem(models.Model):
 
     def __str__(self) -> str:
         return f"{self.get_kind_display()}: {self.subject}"
+
+    @property
+    def title(self) -> str:
+        label = self.get_kind_display()
+        return label.capitalize() if label.istitle() else label
+
+    @property
+    def severity_word(self) -> str | None:
+        return Severity(self.severity).word if self.severity else None
 
     @property
     def acknowledged(self) -> bool:

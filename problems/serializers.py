@@ -16,6 +16,9 @@ class AcknowledgementSerializer(serializers.ModelSerializer[Acknowledgement]):
 
 class ProblemRowSerializer(serializers.ModelSerializer[Problem]):
     pool = CharField()
+    severity = CharField(
+        source="severity_word", allow_null=True, help_text="critical, warning or notice"
+    )
     acknowledged = BooleanField()
     acknowledged_by = CharField(source="last_acknowledgement.by", allow_null=True)
     note = CharField(source="last_acknowledgement.note", default="")
@@ -26,6 +29,7 @@ class ProblemRowSerializer(serializers.ModelSerializer[Problem]):
             *("id", "pool", "kind", "subject", "evidence", "link", "cores"),
             *("started_at", "ended_at"),
             *("acknowledged", "acknowledged_by", "acknowledged_until", "note"),
+            *("severity", "severity_reason"),
         )
 
 

@@ -1,7 +1,7 @@
 from typing import Any
 
 from django.contrib.auth.decorators import permission_required
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
@@ -12,21 +12,23 @@ from jobs.reports import job_counts
 from pools.selection import PoolListPage, PoolPage
 from problems.filters import ProblemFilters
 from problems.forms import AcknowledgeForm, HeldForm, IdleForm, ReleaseForm
-from problems.models import Problem
+from problems.models import WORST_FIRST, Problem
 from problems.serializers import HeldRowSerializer, ProblemRowSerializer
 from web.forms import refusals_as_messages, valid
 from web.lists import Listing
+from web.returning import came_from
 
 
 class ProblemList(PoolListPage):
     template_name = "problems/problems.html"
     noun = "problem"
-    default_sort = "-started_at"
     filterset_class = ProblemFilters
     serializer_class = ProblemRowSerializer
 
     def rows(self) -> QuerySet[Problem]:
-        return self.pool.problems.prefetch_related("acknowledgements__by")
+        """The open ones, worst first; then those that closed last."""
+        problems = self.pool.problems.prefetch_related("acknowledgements__by")
+        return problems.order_by(F("ended_at").desc(nulls_first=True), *WORST_FIRST)
 
 
 class HeldList(PoolListPage):
@@ -76,4 +78,4 @@ def acknowledge(request: HttpRequest, pk: int) -> HttpResponse:
     problem = get_object_or_404(Problem, pk=pk)
     with refusals_as_messages(request):
         valid(AcknowledgeForm(request.POST)).apply(problem, request.user)
-    return redirect(reverse("overview", query={"pool": problem.pool.name}))
+    return redirect(came_from(request) or reverse("overview", query={"pool": problem.pool.name}))

@@ -43,7 +43,8 @@ def held_spikes(context: Context) -> Iterator[Finding]:
                 f"{'no code' if code is None else f'code {code}'}, "
                 f"{jobs:,} of them of {label(workflow)}."
             )
-            yield Finding(subject, evidence, context.link("held"), cores, schedds)
+            link = context.link("held", **({} if code is None else {"code": code}))
+            yield Finding(subject, evidence, link, cores, schedds)
 
 
 def bad_nodes(context: Context) -> Iterator[Finding]:

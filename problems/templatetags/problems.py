@@ -1,3 +1,4 @@
+from collections import Counter
 from datetime import timedelta
 from typing import Any
 
@@ -7,11 +8,11 @@ from django.template import Context
 from pools.models import Daemon
 from problems.detectors.daemon_health import subject_of
 from problems.diagnosis.node_report import node_report
-from problems.models import Channel, Kind, Problem
+from problems.models import WORST_FIRST, Channel, Kind, Problem, Severity
 
 register = template.Library()
 
-SHOWN = 12
+SHOWN = 5
 LATELY = timedelta(hours=72)
 
 
@@ -19,13 +20,15 @@ LATELY = timedelta(hours=72)
 def problem_panel(context: Context) -> dict[str, Any]:
     pool = context["pool"]
     problems = pool.problems.prefetch_related("acknowledgements__by")
-    current = list(problems.filter(ended_at=None))
+    current = list(problems.filter(ended_at=None).order_by(*WORST_FIRST))
+    pressing = [problem for problem in current if not problem.acknowledged]
     closed = problems.filter(ended_at__gt=pool.now - LATELY)
     return {
-        **{name: context.get(name) for name in ("pool", "perms", "fresh")},
+        **{name: context.get(name) for name in ("pool", "perms", "fresh", "request")},
         "problems": sorted(current, key=_place)[:SHOWN],
         "open": len(current),
-        "unacknowledged": sum(not problem.acknowledged for problem in current),
+        "unacknowledged": len(pressing),
+        "by_severity": dict(Counter(each.severity_word for each in pressing if each.severity)),
         "without_history": pool.schedds.filter(poll_state__history_error__gt="").count(),
         "alerts_fail": Channel.objects.filter(enabled=True).exclude(last_error="").exists(),
         "closed": closed[:3],
@@ -51,4 +54,5 @@ def about(problems: list[Problem], daemon: Daemon) -> list[Problem]:
 
 def _place(problem: Problem) -> tuple[bool, bool]:
     """A failed check affects no known number of cores, and must not fall off the list."""
-    return problem.acknowledged, problem.kind != Kind.FAILED_CHECK
+    is_urgent = problem.severity == Severity.CRITICAL or problem.kind == Kind.FAILED_CHECK
+    return problem.acknowledged, not is_urgent
