@@ -22,7 +22,7 @@ def search(page, text):
 
 
 @contextmanager
-def signed_in_page(portal, **options):
+def signed_in_page(portal, username="admin", **options):
     """Fails on leaving if any page logged an error or asked another host for anything."""
     program = shutil.which("chromium") or shutil.which("chromium-browser")
     if not program:
@@ -43,7 +43,7 @@ def signed_in_page(portal, **options):
         page.on("pageerror", lambda error: faults.append(f"{page.url}: {error}"))
         page.on("console", lambda m: m.type == "error" and faults.append(f"{page.url}: {m.text}"))
         page.goto("/")
-        page.get_by_label("Username").fill("admin")
+        page.get_by_label("Username").fill(username)
         page.get_by_label("Password").fill(portal.password)
         follow(page.get_by_role("button", name="Sign in"))
         yield page
