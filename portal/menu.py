@@ -145,6 +145,7 @@ class Link:
 
 @dataclass(frozen=True)
 class Navigation:
+    pool: Pool | None
     groups: dict[str, list[Link]]
     tabs: list[Link]  # those of the current entry, if it has several and one of them is open
     parent: Link | None  # the list above a page that is about one thing
@@ -166,12 +167,12 @@ def navigation(visit: Visit, path: str, view: str) -> Navigation:
         if entries
     }
     if current is None:
-        return Navigation(groups, [], None)
+        return Navigation(visit.pool, groups, [], None)
     if current.view != view:
-        return Navigation(groups, [], Link(current.title, _url(current, visit), False))
+        return Navigation(visit.pool, groups, [], Link(current.title, _url(current, visit), False))
     tabs = next(tabs for tabs in siblings if current in tabs)
     links = [Link(tab.title, _url(tab, visit), tab == current) for tab in tabs]
-    return Navigation(groups, links if len(links) > 1 else [], None)
+    return Navigation(visit.pool, groups, links if len(links) > 1 else [], None)
 
 
 def _shown(entry: Entry, visit: Visit) -> list[Tab]:

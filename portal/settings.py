@@ -203,28 +203,9 @@ CELERY_WORKER_PREFETCH_MULTIPLIER = 1  # so that no task waits behind a slow sch
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 
 JAZZMIN_SETTINGS = {
-    "site_title": "Condor Portal",
-    "site_header": "Condor Portal",
-    "site_brand": "Condor Portal",
-    "site_logo": "web/logo.svg",
-    "site_logo_classes": "",
-    "custom_css": "web/admin.css",
     "changeform_format": "single",
     "changeform_format_overrides": {"queues.queue": "horizontal_tabs"},
-    "topmenu_links": [{"name": "Back to the portal", "url": "overview"}],
-    "order_with_respect_to": [
-        "problems",
-        "queues",
-        "throttling",
-        "checklists",
-        "pools",
-        "jobs",
-        "auth",
-        "portal",
-    ],
-    "hide_models": ["django_celery_beat.solarschedule", "django_celery_beat.clockedschedule"],
 }
-JAZZMIN_UI_TWEAKS = {"default_theme_mode": "auto"}
 
 LOGGING = {
     "version": 1,

@@ -47,7 +47,7 @@ class Search(PoolPage):
         hits = search(self.pool, query)
         if len(hits) == 1:
             return redirect(hits[0].url)
-        return self.render_to_response(self.get_context_data(query=query, hits=hits))
+        return self.render_to_response(self.get_context_data(searched=query, hits=hits))
 
 
 class UploadForm(forms.Form):

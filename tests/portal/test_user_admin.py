@@ -75,7 +75,7 @@ def test_the_menu_offers_what_the_role_allows(db):
         return re.findall(r'href="/(admin|upload)/', client.get("/accounts/tokens/").text)
 
     assert offered(signed_in("staff", "Viewer", is_staff=True)) == []
-    assert offered(signed_in("not staff", "Operator")) == ["upload", "admin"]
+    assert offered(signed_in("not staff", "Operator")) == ["admin", "upload"]
 
 
 def test_an_upgrade_lets_staff_go_on_reading_and_starts_a_day_for_single_sign_on(portal):

@@ -24,6 +24,18 @@ document.addEventListener("change", (event) => {
   if (event.target.matches("form.filters select")) event.target.form.requestSubmit();
 });
 
+// After Back, the browser shows the boxes as they were left, which was with the next page's filters.
+addEventListener("pageshow", (event) => {
+  if (event.persisted) for (const form of document.querySelectorAll("form.filters")) form.reset();
+});
+
+// "More" makes way for the filters that it held back, so the keyboard goes to the first of them.
+document.addEventListener("change", (event) => {
+  if (!event.target.matches("form.filters .more input")) return;
+  const limit = matchMedia("(max-width: 575px)").matches ? 3 : 7;
+  event.target.form.querySelector(`.spare:nth-of-type(n + ${limit}) :is(input, select, button, summary)`)?.focus();
+});
+
 document.addEventListener("input", (event) => {
   const rows = event.target.dataset.narrows;
   if (!rows) return;

@@ -1,0 +1,51 @@
+"""The admin, as part of the portal."""
+
+import re
+
+import pytest
+from django.contrib.admin import site
+
+from portal.admin_site import SUBJECTS
+from queues.models import Queue
+from tests.harness.forms import Form
+
+
+def listed(client):
+    return set(re.findall(r'<a href="/admin/\w+/(\w+)/">', client.get("/admin/").text))
+
+
+def test_the_index_lists_what_this_user_can_edit(admin, operator):
+    assert listed(admin) == {each.model.lower() for own in SUBJECTS.values() for each in own}
+    assert {"queue", "policy", "thresholds"} <= listed(operator)
+    assert not {"pool", "user", "periodictask", "submittemplate"} & listed(operator)
+
+
+def test_what_the_index_leaves_out_is_recorded_or_reached_from_another_form(admin):
+    apps = site.get_app_list(admin.get("/admin/").wsgi_request)
+    addable = {m["object_name"].lower() for app in apps for m in app["models"] if m["add_url"]}
+    assert addable - listed(admin) == {"clockedschedule", "crontabschedule", "solarschedule"}
+    assert "job" not in listed(admin)
+    assert admin.get("/admin/jobs/job/").status_code == 200
+
+
+def test_a_form_has_the_portals_menu_and_names_each_level_once(fake, operator):
+    queue = Queue.objects.create(name="q")
+    page = operator.get(f"/admin/queues/queue/{queue.pk}/change/").text
+    assert 'href="/jobs/?pool=test"' in page
+    [crumbs] = re.findall(r'aria-label="Breadcrumb">(.*?)</nav>', page, re.DOTALL)
+    assert re.findall(r">(\w+)</a>", crumbs) == ["Settings", "Queues"]
+
+
+@pytest.mark.parametrize(
+    ("came_from", "ends_at"),
+    [
+        ("http://testserver/problems/?open=true", "/problems/?open=true"),
+        ("http://testserver/admin/", "/admin/problems/thresholds/"),
+        ("http://elsewhere.example/problems/", "/admin/problems/thresholds/"),
+        ("http://testserver//elsewhere.example/", "/admin/problems/thresholds/"),
+    ],
+)
+def test_saving_leads_back_to_the_portals_page_that_opened_the_form(operator, came_from, ends_at):
+    url = "/admin/problems/thresholds/1/change/"
+    values = Form(operator, url, page=operator.get(url, headers={"Referer": came_from})).values
+    assert operator.post(url, values | {"_save": "Save"}).url == ends_at
