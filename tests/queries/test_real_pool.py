@@ -94,14 +94,17 @@ def test_the_environment_reveals_nothing(condor, pool, ask):
 
 
 @pytest.mark.parametrize(
-    ("first", "step", "words"),
-    [("1", "sum({%s})", "too long to evaluate"), (f'"{"x" * 999}"', "strcat(%s)", "memory")],
+    ("seed", "words"),
+    [
+        (f'regexp("^(a+_?)+$", "{"a" * 21}!")', "too long to evaluate"),
+        (f'"{"x" * 2000}"', "out of memory"),
+    ],
     ids=["time", "memory"],
 )
-def test_an_endless_expression_costs_the_schedd_nothing(condor, pool, ask, first, step, words):
+def test_an_endless_expression_costs_the_schedd_nothing(condor, pool, ask, seed, words):
     condor.submit(NEVER_MATCHES)
-    steps = [f"a{n + 1} = " + step % ",".join([f"a{n}"] * 50) for n in range(8)]
-    result = ask(f"isError([a0 = {first}; {'; '.join(steps)}].a8)")
+    steps = [f"a{n + 1} = strcat({','.join([f'a{n}'] * 70)})" for n in range(3)]
+    result = ask(f"isError([a0 = {seed}; {'; '.join(steps)}].a3)")
     assert words in result["gaps"][0]
     assert not Schedd.objects.exclude(timeouts=0, careful_until=None)
 
