@@ -1,4 +1,4 @@
-"""Polls a busy schedd, and compares with L, the time of `condor_q -all -long` in the same run."""
+"""Polls and queries a busy schedd, beside L, the time of `condor_q -all -long` in the same run."""
 
 import argparse
 import os
@@ -26,6 +26,8 @@ MAX_JOBS_PER_OWNER = 1000000
 JOB_EPOCH_HISTORY = $(SPOOL)/epoch_history
 """
 REMOVED, HELD, SUBMITTED, STARTED = 300, 400, 300, 8
+# The first is not stored, and the second refers to other attributes, two deep.
+GROUPED_BY = "CMSSW_Versions", "RequestMemory"
 
 
 class Cost(NamedTuple):
@@ -75,7 +77,17 @@ def one_round(condor, portal, number, unlike):
     unit = cost(condor_q)
     first = cost(lambda: timed(portal, "poll", "--pool", "pool", "--collector", condor.collector))
     churn(condor, number, unlike)
-    return unit, first, cost(lambda: timed(portal, "poll"))
+    busy = cost(lambda: timed(portal, "poll"))
+    grouping = cost(lambda: timed(portal, "query", "true", "--group-by", *GROUPED_BY))
+    check_groups(condor, portal)
+    return unit, first, busy, grouping
+
+
+def check_groups(condor, portal):
+    """The timed query must have counted every job."""
+    counted = int(portal.python("print(sum(key[0] for key, _ in Result.objects.get().rows))"))
+    queued = len(condor.queue())
+    assert abs(counted - queued) <= STARTED, (counted, queued)  # running jobs may have left since
 
 
 def churn(condor, number, unlike):
@@ -112,16 +124,17 @@ def report_polls(report, rounds):
     def ratios(which, figure):
         return [getattr(costs[which], figure) / getattr(costs[0], figure) for costs in rounds]
 
-    times = [unit.seconds for unit, _, _ in rounds]
+    times = [unit.seconds for unit, *_ in rounds]
     report.row("L: condor_q -all -long", statistics.median(times), unit="s", note=spread(times))
     for what, found, target, unit in (
         ("First poll", ratios(1, "seconds"), 0.75, "L"),
         ("Busy poll", ratios(2, "seconds"), 0.18, "L"),
         ("Its cost to the schedd, as a share of L's", ratios(2, "schedd_cpu"), 0.14, ""),
+        ("Grouping every job by two attributes", ratios(3, "seconds"), 0.25, "L"),
     ):
         each = " ".join(f"{ratio:.3f}" for ratio in found)
         report.row(what, statistics.median(found), target, unit, each)
-    megabytes = max(cost.megabytes for costs in rounds for cost in costs)
+    megabytes = max(cost.megabytes for costs in rounds for cost in costs[:3])
     report.row("Peak memory of a polling process", megabytes, 400, "MB")
 
 
