@@ -1,0 +1,1 @@
+"""How far along workflows and DAGs are, and what their jobs should request."""
