@@ -40,7 +40,7 @@ def _address(pool: Pool, question: Question) -> Finding:
     if not faults:
         return Finding(Outcome.DONE, pool.collector)
     return Finding(
-        Outcome.FAILED if len(faults) == len(addresses) else Outcome.DOUBTFUL,
+        Outcome.FAILED if len(faults) == len(addresses) else Outcome.WARNING,
         " ".join(faults),
         "On any host of the pool, this command prints the collector's address. If that is the one "
         "you gave, see that the collector runs and that the portal's host may reach its port.",
@@ -72,12 +72,12 @@ def _schedds(pool: Pool, question: Question) -> Finding:
     failed = [f"{row['schedd']}: {row['error']}" for row in rows if row["error"]]
     if not rows:
         cure = "The portal will show slots, but no jobs. Is this the pool's central manager?"
-        return Finding(Outcome.DOUBTFUL, "The collector lists no schedd.", cure)
+        return Finding(Outcome.WARNING, "The collector lists no schedd.", cure)
     if not failed:
         jobs = sum(row["jobs"] for row in rows)
         return Finding(Outcome.DONE, f"They have {jobs:,} job{pluralize(jobs)} queued.")
     return Finding(
-        Outcome.FAILED if len(failed) == len(rows) else Outcome.DOUBTFUL,
+        Outcome.FAILED if len(failed) == len(rows) else Outcome.WARNING,
         "\n".join([f"{len(rows) - len(failed):,} of {len(rows):,} answered.", *failed[:5]]),
         "The portal asks each schedd directly. See that its host may reach their ports, and that "
         "each one takes the token and admits the portal in ALLOW_READ. Until then their jobs are "
@@ -107,7 +107,7 @@ def _first_poll(pool: Pool, question: Question) -> Finding:
         f"The portal has read {slots:,} slot{pluralize(slots)} and {read:,} schedd{pluralize(read)}"
         f", and does so again every {pool.poll_interval_seconds:,} seconds."
     )
-    return Finding(Outcome.DOUBTFUL if stale else Outcome.DONE, "\n".join([summary, *stale[:5]]))
+    return Finding(Outcome.WARNING if stale else Outcome.DONE, "\n".join([summary, *stale[:5]]))
 
 
 def _answer(question: Question) -> Answer:

@@ -14,6 +14,7 @@ from queues.models import Queue, State, Worker, WorkerRequest
 from queues.models.worker import CeFault
 from throttling.board import Board, Standing
 from throttling.outages.closures import NO_CE
+from web.templatetags.web import clock
 
 JOINING_RIGHTS = "ADVERTISE_STARTD", "ADVERTISE_MASTER", "READ"
 CE_CURES = {
@@ -48,7 +49,7 @@ def progress(queue: Queue, pool: Pool, question: Question | None) -> Progress:
     board = Board()
     standing = board.standing(queue)
     answer = question.answer if question and question.state == "answered" else None
-    before = {"Nothing stops the queue": _settings(board, standing)}
+    before = {"The settings allow submission": _settings(board, standing)}
     if answer is None:
         before["The schedd lets the portal submit"] = unanswered(question)
         before["The pilot's files are there"] = UNCHECKED
@@ -88,7 +89,7 @@ def _settings(board: Board, standing: Standing) -> Finding:
         return Finding(
             Outcome.FAILED, _sentence(reason), link=("Open the queue", queue.get_absolute_url())
         )
-    return Finding(Outcome.DONE, "Its settings give a valid submit description.")
+    return Finding(Outcome.DONE, "They give a valid submit description.")
 
 
 def _account(pool: Pool, answer: Answer) -> Finding:
@@ -96,7 +97,7 @@ def _account(pool: Pool, answer: Answer) -> Finding:
     found = "\n".join(
         f"{row['schedd']}: {row['error']}"
         if row["error"]
-        else f"{row['schedd']} takes the portal for the user {row['account']}."
+        else f"The portal submits to {row['schedd']} as the user {row['account']}."
         for row in rows
     )
     if rows and all(row["account"] not in (None, "root") for row in rows):
@@ -130,7 +131,7 @@ def _files(answer: Answer) -> Finding:
             )
     if accounts := answer["shut_out"]:
         found = f"The user {accounts[0]} seems to have no right to write in {directory}."
-        return Finding(Outcome.DOUBTFUL, found, cure)
+        return Finding(Outcome.WARNING, found, cure)
     if not answer["executables"]:
         return Finding(Outcome.DONE, f"The pilot's logs will be under {directory}.")
     names = ", ".join(Path(path).name for path, _ in answer["executables"])
@@ -146,7 +147,7 @@ def _token(board: Board, queue: Queue) -> Finding:
         cure = "Put a fresh one there, or name another file in the queue's settings."
         return Finding(Outcome.FAILED, "\n".join(map(_sentence, reasons)), cure)
     if not files or any(file.unreadable for file in files):
-        return Finding(Outcome.DOUBTFUL, "The portal has not been able to read it.")
+        return Finding(Outcome.WARNING, "The portal has not been able to read it.")
     return Finding(
         Outcome.DONE, "It is well formed and has not expired. Only a pilot shows if it is accepted."
     )
@@ -155,7 +156,7 @@ def _token(board: Board, queue: Queue) -> Finding:
 def _ces(answer: Answer) -> Finding:
     if faults := [f"{address} {fault}." for address, fault in answer["ces"] if fault]:
         cure = "Check the address. If only the schedd's host may reach the CE, you can go on."
-        return Finding(Outcome.DOUBTFUL, "\n".join(faults), cure)
+        return Finding(Outcome.WARNING, "\n".join(faults), cure)
     return Finding(Outcome.DONE, ", ".join(address for address, _ in answer["ces"]))
 
 
@@ -172,7 +173,8 @@ def _submission(
             Outcome.WAITING, found, link=("Open the queue", standing.queue.get_absolute_url())
         )
     if worker.job_id:
-        found = f"It is job {worker.job_id} on {worker.schedd or 'its schedd'}."
+        place = worker.schedd or "its schedd"
+        found = f"It became job {worker.job_id} on {place} at {clock(worker.created_at)}."
         return Finding(Outcome.DONE, found, link=(str(worker), worker.get_absolute_url()))
     if worker.is_active:
         return Finding(Outcome.WAITING, worker.message or "The portal is submitting it.")
@@ -202,10 +204,8 @@ def _start(pool: Pool, worker: Worker) -> Finding:
 def _why_waiting(pool: Pool, worker: Worker) -> tuple[str, str]:
     """What is known, and what may help."""
     if worker.ce:
-        return (
-            worker.message or f"It waits for {worker.ce}, which can take hours if it is busy.",
-            "",
-        )
+        found = worker.message or f"It is on its way to {worker.ce}, or waits there."
+        return found, "A refusal shows within minutes. A busy CE can keep it waiting for hours."
     large = pool.machines.filter(offered_cores__gte=worker.cores, memory_mb__gte=worker.memory_mb)
     if large.exists():
         return "It waits for a free slot.", ""
@@ -220,7 +220,7 @@ def _joining(pool: Pool, worker: Worker) -> Finding:
         return Finding(Outcome.DONE, f"The collector lists its slot, {slot}.")
     if worker.is_active:
         return Finding(Outcome.WAITING, "The last poll of the collector showed no slot of it yet.")
-    return Finding(Outcome.DOUBTFUL, "It has ended, so its slot cannot be seen any more.")
+    return Finding(Outcome.WARNING, "It has ended, so its slot cannot be seen any more.")
 
 
 def _sentence(reason: str) -> str:

@@ -11,7 +11,7 @@ class Outcome(StrEnum):
     """Its value is the word on the page."""
 
     DONE = "done"
-    DOUBTFUL = "doubtful"  # the portal cannot be sure, so it does not hold up the next steps
+    WARNING = "warning"  # the portal cannot be sure, so it does not hold up the next steps
     FAILED = "failed"
     WAITING = "waiting"
     UNCHECKED = "not checked"
@@ -27,7 +27,7 @@ class Finding:
 
     @property
     def passes(self) -> bool:
-        return self.outcome in (Outcome.DONE, Outcome.DOUBTFUL)
+        return self.outcome in (Outcome.DONE, Outcome.WARNING)
 
 
 Steps = dict[str, Finding]  # by title, in order

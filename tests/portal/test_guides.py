@@ -92,7 +92,7 @@ def test_a_colleague_sees_the_check_until_the_pool_is_edited(fake, admin):
     fake.add_schedd("fake.b").down = True
     url, colleague = f"/start/pool/{fake.pool.pk}/", signed_in("second", is_superuser=True)
     admin.post(url)
-    assert outcomes(colleague.get(url)) == ["done", "done", "doubtful", "doubtful"]
+    assert outcomes(colleague.get(url)) == ["done", "done", "warning", "warning"]
     Pool.objects.update(collector="other.example")
     assert outcomes(colleague.get(url)) == ["not checked"] * 4
 
@@ -116,10 +116,10 @@ def test_the_path_ends_only_when_the_pilot_has_joined(fake, admin, make_queue):
     job["JobStatus"] = 2
     page = check_again(admin, page)
     assert outcomes(page)[3:] == ["done", "done", "waiting"]
-    assert "Choose when to send pilots" not in page.text
+    assert "Set demand and limits" not in page.text
 
     fake.add_slot(f"slot1@pilot_{Worker.objects.get().pk}@node.example")
-    assert "Choose when to send pilots" in check_again(admin, page).text
+    assert "Set demand and limits" in check_again(admin, page).text
     form = Form(admin, f"/start/queue/{Queue.objects.get().pk}/demand/")
     assert "Blank matches no job" in form.submit(demand="follow-jobs").text
     form.submit(demand="keep-waiting", max_workers=3)
