@@ -3,11 +3,15 @@ BIN := .venv/bin
 # More processes than cores, since many tests wait for a daemon.
 PARALLEL := --numprocesses=3 --dist=loadfile --no-loadscope-reorder
 
-.PHONY: run test test-slow test-postgresql test-faults lint benchmark
+.PHONY: run pool test test-slow test-postgresql test-faults lint benchmark
 
 # make run [COLLECTOR=host:port] [PORT=8000]
 run: .venv/installed
 	@exec $(BIN)/python manage.py serve $(if $(COLLECTOR),--collector '$(COLLECTOR)') $(if $(PORT),--port '$(PORT)')
+
+# A throw-away HTCondor pool, and a shell whose commands use it.
+pool:
+	@exec $(PYTHON) -m scripts.small_pool
 
 test: .venv/installed-dev
 	$(BIN)/pytest $(PARALLEL) -m 'not slow' $(ARGS)
