@@ -19,17 +19,20 @@ LABEL_SETTINGS = (
 )
 
 
-class PoolForm(forms.ModelForm[Pool]):
-    new_token = forms.RegexField(
+def token_field(label: str, purpose: str) -> forms.RegexField:
+    return forms.RegexField(
         r"\A[\w-]+\.[\w-]+\.[\w-]+\Z",
         strip=True,
-        label="Token",
+        label=label,
         required=False,
         widget=forms.PasswordInput(attrs={"autocomplete": "new-password"}),
         error_messages={"invalid": "Paste the one line that condor_token_create prints."},
-        help_text="An IDTOKEN, if the pool asks for one. It is never shown again; "
-        "leave this empty to keep the stored one.",
+        help_text=f"{purpose} It is never shown again; leave this empty to keep the stored one.",
     )
+
+
+class PoolForm(forms.ModelForm[Pool]):
+    new_token = token_field("Token", "An IDTOKEN, if the pool asks for one.")
     forget_token = forms.BooleanField(label="Forget the stored token", required=False)
 
     def clean_forget_token(self) -> bool:
@@ -58,8 +61,9 @@ class CascadingAdmin(admin.ModelAdmin[Any]):
         return [f"{row}, with everything stored about it" for row in objs], {}, set(), []
 
 
-@admin.register(Pool)
 class PoolAdmin(CascadingAdmin):
+    """`actions.admin` adds its settings to this, and registers the result."""
+
     form = PoolForm
     list_display = ("name", "kind", "collector", "polling", "polled_at", "health")
     actions = ("test_connection",)
@@ -115,8 +119,11 @@ class PoolAdmin(CascadingAdmin):
             return None
         return self._test(request, pools[0])
 
+    def test_task(self, pool: Pool) -> Any:
+        return tasks.test_connection
+
     def _test(self, request: HttpRequest, pool: Pool) -> HttpResponse:
-        question = questions.ask(pool, tasks.test_connection, request.user, "Connection test")
+        question = questions.ask(pool, self.test_task(pool), request.user, "Connection test")
         return redirect("question", question.pk)
 
 

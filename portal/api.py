@@ -7,6 +7,7 @@ from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+import actions.api
 import capacity.api
 import checklists.api
 import jobs.api
@@ -102,6 +103,8 @@ router.include_format_suffixes = False
 router.register("pools", PoolViewSet, "api-pool")
 router.register("schedds", ScheddViewSet, "api-schedd")
 router.register("daemons", DaemonViewSet, "api-daemon")
+router.register("job-actions", actions.api.ActionViewSet, "api-action")
+router.register("activity", actions.api.ActivityViewSet, "api-activity")
 router.register("problems", problems.api.ProblemViewSet, "api-problem")
 router.register("held", problems.api.HeldViewSet, "api-held")
 router.register("nodes", problems.api.NodeViewSet, "api-node")

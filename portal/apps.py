@@ -6,6 +6,8 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.signals import connection_created
 from django.db.models.signals import post_migrate
 
+from actions.signals import acted
+
 
 class PortalConfig(AppConfig):
     name = "portal"
@@ -17,6 +19,7 @@ class PortalConfig(AppConfig):
         last = [app for app in apps.get_app_configs() if app.models_module][-1]
         post_migrate.connect(_add_defaults, sender=last)
         connection_created.connect(_switch_off_jit)
+        acted.connect(_poll_at_once)
 
 
 class AdminConfig(SimpleAdminConfig):
@@ -36,3 +39,12 @@ def _add_defaults(**kwargs: Any) -> None:
     from portal.defaults import add_defaults
 
     add_defaults()
+
+
+def _poll_at_once(pool: Any, schedd: Any, **kwargs: Any) -> None:
+    from portal import cycle
+
+    if schedd:
+        cycle.poll_schedd(schedd, wait=True)
+    else:
+        cycle.poll_collector(pool, wait=True)

@@ -77,6 +77,9 @@ MENU = {
         Entry("Daemons", "heart-pulse", [
             Tab("Daemons", "daemons"),
         ]),
+        Entry("Activity", "clock-rotate-left", [
+            Tab("Activity", "activity", also=("action",)),
+        ]),
     ],
     "What is running?": [
         Entry("Jobs", "list", [

@@ -187,6 +187,7 @@ SPECTACULAR_SETTINGS = {
     "ENUM_NAME_OVERRIDES": {
         "StatusEnum": "jobs.status.Status",
         "StateEnum": "queues.models.worker.State",
+        "ActionStateEnum": "actions.kinds.State",
     },
     "SERVE_INCLUDE_SCHEMA": False,
     "SERVE_PERMISSIONS": ["portal.auth.api.HasRole"],

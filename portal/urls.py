@@ -22,6 +22,7 @@ urlpatterns = [
     path("coverage/", include("checklists.urls")),
     path("metrics", MetricsView.as_view(), name="metrics"),
     path("", include("history.urls")),
+    path("", include("actions.urls")),
     path("", include("problems.urls")),
     path("", include("throttling.urls")),
     path("", include("queues.urls")),

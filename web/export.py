@@ -22,7 +22,9 @@ def csv_response(
 
 
 def csv_download(header: list[str], rows: Iterable[list[Any]], name: str) -> StreamingHttpResponse:
-    response = StreamingHttpResponse(csv_lines(header, rows), content_type="text/csv; charset=utf-8")
+    response = StreamingHttpResponse(
+        csv_lines(header, rows), content_type="text/csv; charset=utf-8"
+    )
     response["Content-Disposition"] = content_disposition_header(True, f"{name}.csv") or ""
     return response
 

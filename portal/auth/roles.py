@@ -11,6 +11,8 @@ from django.core.exceptions import PermissionDenied
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponseBase
 
+from actions.models import PERMISSION as ACT
+
 VIEWER, OPERATOR, ADMINISTRATOR = "Viewer", "Operator", "Administrator"
 UPLOAD_DUMPS = "pools.add_dump"
 
@@ -28,6 +30,7 @@ _READING = (_of("pools", "jobs") | _OPERATIONS) & Q(codename__startswith="view_"
 _EDITING = _OPERATIONS & ~Q(codename__endswith="submittemplate")
 _UPLOADING = _of("pools") & Q(codename="add_dump")
 
+# No role has `ACT`: whoever has it can remove anyone's jobs, so it too is granted by name only.
 # Each of these roles is a group. An Administrator is a superuser, and has every permission.
 RIGHTS = {VIEWER: _READING, OPERATOR: _READING | _EDITING | _UPLOADING}
 
@@ -66,7 +69,8 @@ def why_shut_out(user: Any) -> str:
 def may_use_admin(user: Any) -> bool:
     """The admin is for editing, so it is open to whoever may edit something."""
     return not why_shut_out(user) and (
-        user.is_superuser or any(".view_" not in name for name in user.get_all_permissions())
+        user.is_superuser
+        or any(".view_" not in name for name in user.get_all_permissions() - {ACT})
     )
 
 

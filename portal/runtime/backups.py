@@ -16,6 +16,7 @@ from django.core.management.color import no_style
 from django.db import DatabaseError, connection, connections, transaction
 from django.utils import timezone
 
+from actions.confirmation import end_all
 from pools.condor import in_batches
 from pools.models import Pool, Schedd
 from portal.runtime import supervisor
@@ -39,6 +40,7 @@ def restore(file: Path) -> int:
         for statement in connection.ops.sequence_reset_sql(no_style(), models):
             cursor.execute(statement)
         _stop_submission()
+        end_all("The portal was restored from a back-up made before this had ended.")
     return rows
 
 

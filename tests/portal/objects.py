@@ -8,6 +8,8 @@ from django.contrib.contenttypes.models import ContentType
 from django.utils import timezone
 from django_celery_beat import models as beat
 
+from actions import previews, selection
+from actions.models import Access, Action
 from checklists.models import Checklist
 from jobs.models import HistoryGap, Job
 from pools.models import Question, Schedd, Slot
@@ -44,7 +46,11 @@ def make_objects(fake):
     )
     policy = serve([queue], rule("both", "cores", 10))
     policies.store(policy, policies.content_of(policy) | {"logic": "AND"}, user, "changed")
+    Access.objects.create(pool=pool, enabled=True, token="d.e.f", collector=pool.collector)
+    action, preview = (hold_as_administrator(pool) for _ in range(2))
+    Action.objects.filter(pk=action.pk).update(confirmed_at=now, ended_at=now)
     rows = [
+        action,
         *(pool, schedd, user, checklist, queue, policy, Job.objects.get(), Slot.objects.get()),
         *(Thresholds.get(), queues.Switch.get(), ApiToken.objects.get()),
         PolicyVersion.objects.earliest("pk"),
@@ -82,6 +88,13 @@ def make_objects(fake):
         queue.requests.create(key="k", count=1, open_until=now + timedelta(hours=1)),
     ]
     return {row._meta.model_name: row for row in rows} | {
+        "preview": preview,
         "spare_queue": queues.Queue.objects.create(name="spare"),
         "queue_type": ContentType.objects.get_for_model(queue),
     }
+
+
+def hold_as_administrator(pool):
+    jobs = selection.select(pool, Job.objects.values_list("pk", flat=True))
+    user = User.objects.filter(is_superuser=True).first() or User.objects.first()
+    return previews.of_jobs(Action(kind="hold", reason="Why"), pool, user, jobs)

@@ -56,6 +56,7 @@ NEW_PASSWORD = {
 }
 SET_PASSWORD = {"password1": PASSWORD, "password2": PASSWORD}
 PAUSE = {"hours": 1, "reason": "Downtime"}
+HOLD = {"action": "hold", "reason": "Why", "filters": {"queued": True}}
 SIGN_IN = {"username": "other", "password": "a long password"}
 TABLE = "| Name | Implemented already? |\n|---|---|\n| Added | yes |"
 POLICY = {"name": "new", "rules": [{"counts": "both", "level": "cores", "limit": 5}]}
@@ -110,6 +111,10 @@ PAGES = [
     *post(OPERATOR, "/queues/{queue}/strays/adopt/"),
     *post(OPERATOR, "/queues/{queue}/strays/remove/"),
     *post(OPERATOR, "/submission/", {"reason": "Maintenance"}),
+    *get(VIEWER, "/activity/", "/actions/{action}/"),
+    *get(ADMINISTRATOR, "/actions/new/?job={job}"),
+    *post(ADMINISTRATOR, "/actions/new/?job={job}", {"kind": "hold", "reason": "Why"}),
+    *post(ADMINISTRATOR, "/actions/{preview}/"),
     *get(ADMINISTRATOR, "/start/pool/", "/start/pool/{pool}/", "/start/pool/{pool}/settings/"),
     *post(ADMINISTRATOR, "/start/pool/", {"name": "new", "collector": "127.0.0.1:9"}),
     *post(ADMINISTRATOR, "/start/pool/{pool}/"),
@@ -140,6 +145,10 @@ API = [  # under /api/v1/
     *get(VIEWER, "demand/", "demand/totals/"),
     *get(VIEWER, "daemons/", "daemons/{daemon}/", "daemons/{daemon}/trend/"),
     *get(VIEWER, "efficiency/", "efficiency/group/?by=owner&name=user01"),
+    *get(VIEWER, "activity/", "job-actions/", "job-actions/{action}/"),
+    *get(VIEWER, "job-actions/{action}/targets/"),
+    *post(ADMINISTRATOR, "job-actions/", HOLD),
+    *post(ADMINISTRATOR, "job-actions/{preview}/confirm/"),
     *get(VIEWER, "problems/", "problems/{problem}/", "held/", "nodes/node.example/"),
     *post(VIEWER, "why-idle/", {"job": "{job}"}),
     *post(OPERATOR, "problems/{problem}/acknowledge/", {"hours": 1, "note": "Seen"}),

@@ -1,0 +1,1 @@
+"""Carries out a confirmed action, and records at each step what is known."""

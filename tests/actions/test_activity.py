@@ -1,0 +1,45 @@
+from queues.models import ComputeElement, Queue
+from tests.actions.conftest import carry_out, preview
+
+RULE = {"counts": "missed", "level": "ce", "limit": 10, "window_minutes": 30}
+
+
+def test_it_shows_actions_pauses_rule_edits_and_switches(fake, actor, ann, operator, api):
+    def send(method, path, body):
+        response = getattr(operator, method)(f"/api/v1/{path}/", body, "application/json")
+        assert response.status_code < 300, response.text
+        return response.json()
+
+    fake.a.submit()
+    fake.poll()
+    queue, ce = Queue.objects.create(name="q"), ComputeElement.objects.create(name="ce.example")
+    preview(ann, "remove")  # never confirmed
+    carry_out(ann, "hold", reason="=Bad <input>")
+    send("post", f"queues/{queue.pk}/pause", {"hours": 4, "reason": "Disk full"})
+    send("patch", f"queues/{queue.pk}", {"max_workers": 7})
+    send("post", f"queues/{queue.pk}/pause", {"hours": 0})
+    send("post", f"ces/{ce.pk}/pause", {"hours": 1, "reason": "Upgrade"})
+    policy = send("post", "policies", {"name": "p", "rules": [RULE]})
+    send("put", f"policies/{policy['id']}", {"name": "p", "rules": [RULE | {"limit": 5}]})
+    send("patch", "submission", {"submitting": False, "reason": "Holiday"})
+
+    rows = api("activity")["results"][::-1]
+
+    assert [(r["topic"], r["by"], r["what"].partition(" until")[0], r["why"]) for r in rows] == [
+        ("action", "ann", "Hold 1 job", "=Bad <input>"),
+        ("pause", "operator", "Paused the queue q", "Disk full"),
+        ("setting", "operator", "Edited the queue q", None),
+        ("pause", "operator", "Ended the pause of the queue q", None),
+        ("pause", "operator", "Paused the CE ce.example", "Upgrade"),
+        ("rule", "operator", "Policy p: created", None),
+        ("rule", "operator", "Policy p: changed", None),
+        ("switch", "operator", "Turned submission off", "Holiday"),
+    ]
+    assert rows[0]["result"] == "Done: 1"
+    assert rows[2]["result"].endswith("→ 7")
+    assert "limit 10 in 30 min → Missed workers per CE, limit 5" in rows[6]["result"]
+    assert api("activity", topic="pause")["count"] == 3
+    assert api("activity", by="ann")["count"] == 1
+    assert api("activity", to="2020-01-01")["count"] == 0
+    assert "=Bad &lt;input&gt;" in operator.get("/activity/").text
+    assert "'=Bad <input>" in operator.get("/activity/?format=csv").getvalue().decode()
