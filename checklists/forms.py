@@ -16,8 +16,15 @@ def hours_field(label: str) -> forms.IntegerField:
     return forms.IntegerField(required=False, min_value=1, max_value=MAX_HOURS, label=label)
 
 
-def checklist_field() -> "forms.ModelChoiceField[Checklist]":
-    return forms.ModelChoiceField(
+class ChecklistField(forms.ModelChoiceField[Checklist]):
+    def label_from_instance(self, obj: Checklist) -> str:
+        """A copy of a checklist has the title of its original."""
+        shared = Checklist.objects.filter(title=obj.title).exclude(pk=obj.pk).exists()
+        return f"{obj.title} ({obj.name})" if obj.title and shared else str(obj)
+
+
+def checklist_field() -> ChecklistField:
+    return ChecklistField(
         Checklist.objects.all(),
         to_field_name="name",
         required=False,
@@ -41,7 +48,7 @@ class CoverageForm(forms.Form):
     def clean_checklist(self) -> Checklist:
         checklist = self.cleaned_data["checklist"] or population.opening_checklist(self.pool)
         if checklist is None:
-            raise ValidationError("There is no checklist. Add one in the admin.")
+            raise ValidationError("There is no checklist. Add one under Settings.")
         return checklist
 
     def clean_ended_within_hours(self) -> int | None:

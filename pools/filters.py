@@ -7,6 +7,7 @@ from drf_spectacular.utils import extend_schema_field
 
 from pools.cores.uses import OUT_OF_SERVICE, Shortage, Use
 from pools.models import Pool, Slot, stale_filter
+from pools.values import host_in
 from web.filters import Filters, SortFilter, YesNoFilter
 from web.several import NamesFilter
 
@@ -85,7 +86,7 @@ class MachineFilters(CapacityFilters):
 
 
 class SlotFilters(CapacityFilters):
-    machine = django_filters.CharFilter(label="Machine")
+    machine = django_filters.CharFilter(method="filter_machine", label="Machine")
     kind = django_filters.ChoiceFilter(
         choices=Slot._meta.get_field("kind").choices, empty_label="Any", label="Kind"
     )
@@ -97,3 +98,6 @@ class SlotFilters(CapacityFilters):
         choices=Shortage.choices, empty_label="Any", label="Stranded because"
     )
     sort = SortFilter("name", "site", "state", "cores", "memory_mb", "state_since")
+
+    def filter_machine(self, slots: QuerySet[Any], _: str, name: str) -> QuerySet[Any]:
+        return slots.filter(machine=host_in(name))

@@ -7,6 +7,7 @@ from typing import Any
 from celery import Task
 from django.contrib.auth.base_user import AbstractBaseUser
 from django.contrib.auth.models import AnonymousUser
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from pools.condor import CondorError
@@ -15,6 +16,9 @@ from web import background
 
 MAX_WAITING_PER_USER = 5
 KEPT_FOR = timedelta(hours=1)
+# Anyone may ask these, and their links go into tickets and chats.
+SHARED_TOPICS = ("why_idle", "is_deployed")
+SHARED_FOR = timedelta(days=30)
 
 
 def ask(
@@ -56,5 +60,11 @@ def answer(question_id: str, find_out: Callable[[Question], object]) -> None:
             unanswered.update(error=str(error), answered_at=timezone.now())
 
 
+def open_to(user: AbstractBaseUser | AnonymousUser) -> QuerySet[Question]:
+    return Question.objects.filter(Q(asked_by=user.pk) | Q(topic__in=SHARED_TOPICS))
+
+
 def expire() -> None:
-    Question.objects.filter(asked_at__lt=timezone.now() - KEPT_FOR).delete()
+    now = timezone.now()
+    kept = Q(topic__in=SHARED_TOPICS, asked_at__gt=now - SHARED_FOR)
+    Question.objects.filter(asked_at__lt=now - KEPT_FOR).exclude(kept).delete()

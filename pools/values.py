@@ -64,3 +64,9 @@ def host(slot_name: Value) -> str | None:
     """`slot1_2@glidein_7@Node.example` is on `node.example`."""
     name = slot_name.rpartition("@")[2].lower() if type(slot_name) is str else ""
     return name if _HOST_NAME.fullmatch(name) else None
+
+
+def host_in(text: str) -> str:
+    """The host of a name as people paste it, such as `slot1@Node.example.:9618`."""
+    host = text.strip().rpartition("@")[2].lower()
+    return re.sub(r"^([^:]*):\d+$", r"\1", host).removesuffix(".")

@@ -3,8 +3,9 @@ from typing import Any
 from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
 
+from pools import questions
 from pools.filters import MachineFilters, SlotFilters
-from pools.models import Machine, Pool, Question, Slot
+from pools.models import Machine, Pool, Slot
 from pools.selection import PoolListPage, PoolPage
 from pools.serializers import MachineSerializer, SlotSerializer
 from web.lists import Listing
@@ -63,8 +64,9 @@ class QuestionPage(PoolPage):
     template_name = "pools/question.html"
 
     def find_pool(self) -> Pool:
-        own = Question.objects.filter(asked_by=self.request.user.pk)
-        self.question = get_object_or_404(own, pk=self.kwargs["pk"])
+        self.question = get_object_or_404(
+            questions.open_to(self.request.user), pk=self.kwargs["pk"]
+        )
         return self.question.pool
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:

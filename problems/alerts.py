@@ -66,7 +66,7 @@ def _send(channel: Channel, compose: Callable[[Style], tuple[str, str]]) -> bool
         written_in = "markdown" if style.markdown_links else "text"
         results.append(apprise.Apprise(service).notify(body, title, body_format=written_in))
     sent = bool(results) and all(results)
-    error = "" if sent else f"Could not send at {timezone.localtime():%b %d %H:%M}; see the log."
+    error = "" if sent else f"Could not send at {timezone.localtime():%b %d %H:%M %Z}; see the log."
     Channel.objects.filter(pk=channel.pk).update(last_error=error)
     return sent
 

@@ -7,9 +7,9 @@ from jobs.filters import JobFilters, Rows
 from pools.filters import PoolFilter
 from pools.models import Pool
 from queues.membership import Membership
-from queues.models import Queue, State
+from queues.models import ComputeElement, Queue, Site, SiteFamily, State
 from queues.models.worker import ACTIVE, WAITING
-from web.filters import Filters, SortFilter, YesNoFilter
+from web.filters import Filters, NameOrPartFilter, SortFilter, YesNoFilter
 
 _GROUPS = {"waiting": WAITING, "active": ACTIVE}
 
@@ -17,8 +17,8 @@ _GROUPS = {"waiting": WAITING, "active": ACTIVE}
 class QueueFilters(Filters):
     pool = PoolFilter(method="filter_pool")
     name = django_filters.CharFilter(lookup_expr="icontains", label="Name contains")
-    site = django_filters.CharFilter("site__name", label="Site")
-    family = django_filters.CharFilter("family__name", label="Family")
+    site = NameOrPartFilter("site__name", Site, "Site")
+    family = NameOrPartFilter("family__name", SiteFamily, "Family")
     mode = django_filters.ChoiceFilter(
         choices=[(m, m) for m in Queue.Mode.values], empty_label="Any", label="Mode"
     )
@@ -31,14 +31,14 @@ class QueueFilters(Filters):
 
 class WorkerFilters(Filters):
     pool = PoolFilter("queue__pool")
-    queue = django_filters.CharFilter("queue__name", label="Queue")
+    queue = NameOrPartFilter("queue__name", Queue, "Queue")
     state = django_filters.ChoiceFilter(
         choices=[*State.choices, *((name, f"Any {name}") for name in _GROUPS)],
         empty_label="Any",
         method="filter_state",
         label="State",
     )
-    ce = django_filters.CharFilter(label="CE")
+    ce = NameOrPartFilter("ce", ComputeElement, "CE")
     resource_type = django_filters.CharFilter(label="Resource type")
     unaccounted = YesNoFilter(label="Unaccounted")
     sort = SortFilter("created_at")

@@ -127,7 +127,7 @@ class Standing:
     def throttling(self) -> str:
         if not self.decision.throttled:
             return ""
-        clears = self.clears_at and f"; clears about {timezone.localtime(self.clears_at):%H:%M}"
+        clears = self.clears_at and f"; clears about {timezone.localtime(self.clears_at):%H:%M %Z}"
         return self.decision.reason + (clears or "")
 
 

@@ -1,15 +1,15 @@
-import django_filters
 from django import forms
 
 from pools.filters import PoolFilter
 from pools.models import Pool
+from queues.models import Queue
 from throttling.board import STATES, Board, Standing
-from web.filters import Filters, SortFilter
+from web.filters import Filters, NameOrPartFilter, SortFilter
 
 
 class LogFilters(Filters):
     pool = PoolFilter("queue__pool")
-    queue = django_filters.CharFilter("queue__name", label="Queue")
+    queue = NameOrPartFilter("queue__name", Queue, "Queue")
 
 
 class DecisionFilters(LogFilters):
@@ -31,7 +31,7 @@ class BoardForm(forms.Form):
             for standing in Board().standings
             if (pool is None or standing.queue.pool_id in (None, pool.pk))
             and name.lower() in standing.queue.name.lower()
-            and family in ("", standing.queue.family.name)
+            and family.lower() in ("", standing.queue.family.name.lower())
             and state in ("", standing.state)
         ]
         return sorted(found, key=_urgency)

@@ -108,7 +108,7 @@ class PolicyVersion(models.Model):
         ordering = ("-pk",)
 
     def __str__(self) -> str:
-        return f"{self.content['name']} at {self.made_at:%Y-%m-%d %H:%M}"
+        return f"{self.content['name']} at {timezone.localtime(self.made_at):%Y-%m-%d %H:%M %Z}"
 
     @property
     def with_todays_names(self) -> dict[str, Any]:

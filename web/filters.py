@@ -6,7 +6,7 @@ from typing import Any
 
 import django_filters
 from django import forms
-from django.db.models import F, QuerySet
+from django.db.models import F, Model, QuerySet
 from drf_spectacular.utils import extend_schema_field
 
 from web.ranges import EndField
@@ -32,6 +32,20 @@ class YesNoFilter(django_filters.Filter):
 @extend_schema_field(int)
 class WholeNumberFilter(django_filters.Filter):
     field_class = forms.IntegerField
+
+
+class NameOrPartFilter(django_filters.CharFilter):
+    """Rows of the `named` object that has this name; if none has, of those that contain it."""
+
+    def __init__(self, field_name: str, named: type[Model], label: str) -> None:
+        super().__init__(field_name, label=label, help_text="A name, or a part of some names.")
+        self.named: Any = named
+
+    def filter(self, qs: QuerySet[Any], value: str) -> QuerySet[Any]:
+        if not value:
+            return qs
+        lookup = "exact" if self.named.objects.filter(name=value).exists() else "icontains"
+        return qs.filter(**{f"{self.field_name}__{lookup}": value})
 
 
 class _DayField(EndField):

@@ -2,6 +2,7 @@
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.template.loader import render_to_string
 from rest_framework.throttling import UserRateThrottle
 
 from portal.runtime.probes import Handler
@@ -19,7 +20,9 @@ def refuse_large_requests(get_response: Handler) -> Handler:
         message = f"The upload is larger than the limit of {limit} MB. Send fewer or smaller files."
         if request.path.startswith("/api/"):
             return JsonResponse({"detail": message}, status=413)
-        return HttpResponse(message, content_type="text/plain", status=413)
+        return HttpResponse(
+            render_to_string("portal/too_large.html", {"message": message}), status=413
+        )
 
     return middleware
 

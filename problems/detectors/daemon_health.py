@@ -52,7 +52,7 @@ def saturated_daemons(context: Context) -> Iterator[Finding]:
 def _stuck(daemon: Daemon, context: Context) -> str:
     if not daemon.listed:
         return (
-            f"The collector last listed it at {localtime(daemon.listed_at):%b %d %H:%M}. "
+            f"The collector last listed it at {localtime(daemon.listed_at):%b %d %H:%M %Z}. "
             "Without it, idle jobs get no new slots."
         )
     last = daemon.cycle_ended_at or daemon.started_at or daemon.heard_at

@@ -61,7 +61,7 @@ def history_gaps(context: Context) -> Iterator[Finding]:
         name, times = context.schedds[pk].name, "" if count == 1 else f", {count} times"
         evidence = (
             f"Its history did not reach back far enough{times}, so jobs that ended between "
-            f"{localtime(start):%b %d %H:%M} and {localtime(end):%H:%M} may be missing."
+            f"{localtime(start):%b %d %H:%M} and {localtime(end):%H:%M %Z} may be missing."
         )
         yield Finding(name, evidence, context.link("overview", fragment="gaps"), 0, [pk])
 
@@ -76,7 +76,7 @@ def _staleness(row: Polled) -> str:
     if not row.stale or not (row.polled_at or row.error):
         return ""
     last = (
-        f"last answered at {localtime(row.polled_at):%b %d %H:%M}"
+        f"last answered at {localtime(row.polled_at):%b %d %H:%M %Z}"
         if row.polled_at
         else "has never answered"
     )

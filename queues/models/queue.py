@@ -274,8 +274,8 @@ class QueueCE(models.Model):
     history = HistoricalRecords()
 
     class Meta:
-        verbose_name = "CE of a queue"
-        verbose_name_plural = "CEs of queues"
+        verbose_name = "link from a queue to a CE"
+        verbose_name_plural = "links from queues to CEs"
         ordering = ("pk",)
         constraints = (models.UniqueConstraint(fields=["queue", "ce"], name="one_link_a_ce"),)
 

@@ -54,7 +54,7 @@ def test_an_edit_is_previewed_recorded_and_reverted(missing, operator, api):
         standing["binding"]["limit"],
         bool(standing["clears_at"]),
     ) == (3, 2, True)
-    assert "binds" in operator.get(queue.get_absolute_url()).text
+    assert "throttles it" in operator.get(queue.get_absolute_url()).text
     changed, created = PolicyVersion.objects.all()
     assert changed.made_by == operator.user
 

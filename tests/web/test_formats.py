@@ -18,7 +18,15 @@ def test_a_percentage_is_none_or_all_only_when_it_is(fraction, text):
 
 
 @pytest.mark.parametrize(
-    ("seconds", "text"), [(0, "0 s"), (61, "1 min"), (3660, "1 h 1 min"), (172800, "2 d")]
+    ("seconds", "text"),
+    [
+        (0, "0 s"),
+        (60, "1 min"),
+        (100, "1 min 40 s"),
+        (610, "10 min"),
+        (3660, "1 h 1 min"),
+        (172800, "2 d"),
+    ],
 )
 def test_durations(seconds, text):
     assert web.duration(seconds).replace("\u00a0", " ") == text

@@ -13,6 +13,7 @@ from throttling.board import Board, Effect
 from throttling.models import Assignment, Policy, PolicyVersion
 from throttling.rules import policies
 from web.edits.editing import edit, rehearsal
+from web.templatetags.web import clock
 
 
 @dataclass
@@ -55,7 +56,7 @@ def revert(version: PolicyVersion, user: Any) -> Outcome:
         return Outcome(policy, changed=False)
     others = Policy.objects.filter(assignments__queue__in=version.queue_ids).distinct()
     notes += [f"It takes queues from “{other}”." for other in others if other != policy]
-    change = f"reverted to {version.made_at:%Y-%m-%d %H:%M:%S}"
+    change = f"reverted to {clock(version.made_at)}"
     return Outcome(policies.store(policy or Policy(), content, user, change), notes=notes)
 
 

@@ -7,7 +7,7 @@ from django import template
 from django.db.models import Count
 from django.template import Context
 
-from queues.models import Queue, Switch
+from queues.models import ComputeElement, Queue, Switch
 from queues.models.worker import ACTIVE
 from queues.workers import strays
 from queues.workers.ce_health import ce_figures
@@ -66,6 +66,13 @@ def queue_throttling(context: Context, queue: Queue) -> dict[str, Any]:
         "backing_off": any(ce in standing.closed for ce in standing.crashing),
         "request_form": RequestForm(initial={"key": uuid.uuid4().hex}, auto_id="request_%s"),
     }
+
+
+@register.inclusion_tag("throttling/ce_panel.html")
+def ce_throttling(ce: ComputeElement) -> dict[str, Any]:
+    board = Board()
+    standings = [board.standing(q) for q in board.queues if ce.name in board.places[q.pk].ces]
+    return {"ce": ce, "lines": [(each, each.skipped_ces.get(ce.name)) for each in standings]}
 
 
 @register.filter

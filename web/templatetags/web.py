@@ -73,7 +73,11 @@ def duration(seconds: float | None) -> str:
         return f"{days:,}\u00a0d" + (f"\u00a0{hours}\u00a0h" if hours else "")
     if hours:
         return f"{hours}\u00a0h" + (f"\u00a0{minutes}\u00a0min" if minutes else "")
-    return f"{minutes}\u00a0min" if minutes else f"{seconds}\u00a0s"
+    if minutes:
+        return f"{minutes}\u00a0min" + (
+            f"\u00a0{seconds}\u00a0s" if seconds and minutes < 10 else ""
+        )
+    return f"{seconds}\u00a0s"
 
 
 @register.filter
@@ -99,7 +103,7 @@ def ago(context: Context, moment: datetime | None) -> str:
     if not moment:
         return UNKNOWN
     if getattr(context.get("pool"), "is_dump", False):
-        words, age = f"{timezone.localtime(moment):%Y-%m-%d %H:%M}", ""
+        words, age = f"{timezone.localtime(moment):%Y-%m-%d %H:%M %Z}", ""
     else:
         seconds = (timezone.now() - moment).total_seconds()
         words = f"{duration(seconds)} ago" if seconds >= 0 else f"in {duration(-seconds)}"

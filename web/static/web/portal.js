@@ -52,6 +52,20 @@ document.addEventListener("keydown", (event) => {
   }
 });
 
+// The server refuses a large upload unread, which some browsers report as a broken connection.
+document.addEventListener("change", ({ target }) => {
+  const limit = target.dataset.limitMb;
+  if (!limit) return;
+  const megabytes = [...target.files].reduce((sum, file) => sum + file.size, 0) / 2 ** 20;
+  target.setCustomValidity(megabytes > limit ? `These files come to more than ${limit} MB. Choose fewer, or gzip them.` : "");
+  target.reportValidity();
+});
+
+// A refresh would take the focus from someone who is working through the page by keyboard.
+document.addEventListener("htmx:confirm", (event) => {
+  if (event.target.matches("main") && event.target.querySelector(":focus-visible")) event.preventDefault();
+});
+
 // A page that refreshes itself must not go on looking current when it cannot.
 document.addEventListener("htmx:afterRequest", (event) => {
   document.getElementById("offline").hidden = Boolean(event.detail.successful);
@@ -81,6 +95,7 @@ function duration(length) {
   const days = part(Math.floor(seconds / 86400), "d");
   const hours = part(Math.floor(seconds / 3600) % 24, "h");
   const minutes = part(Math.floor(seconds / 60) % 60, "min");
-  const parts = days.length ? [...days, ...hours] : [...hours, ...minutes];
-  return parts.join("\u00a0") || `${seconds}\u00a0s`;
+  const rest = seconds < 600 ? part(seconds % 60, "s") : [];
+  const parts = days.length ? [...days, ...hours] : [...hours, ...minutes, ...rest];
+  return parts.join("\u00a0") || "0\u00a0s";
 }
