@@ -1,0 +1,1 @@
+"""How far along a workflow or a DAG is, and when it should end."""

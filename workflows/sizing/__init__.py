@@ -1,0 +1,1 @@
+"""What jobs should request, by what they have used."""

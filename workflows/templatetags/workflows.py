@@ -1,0 +1,91 @@
+"""Panels for the pages of jobs, workflows and owners."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from django import template
+from django.template import Context
+
+from jobs.models import Job
+from jobs.reports.breakdowns import Summary
+from web.templatetags.web import rate, size
+from workflows.completion.dags import Dag, manager_of
+from workflows.completion.progress import progress_of
+from workflows.forms import name_in
+from workflows.sizing.advice import ENOUGH_JOBS, Advice
+from workflows.sizing.needs import CORES
+from workflows.sizing.report import sizing_of
+
+register = template.Library()
+
+DAGS_SHOWN = 5
+
+
+@register.inclusion_tag("workflows/job_panel.html", takes_context=True)
+def dag_of_job(context: Context, job: Job) -> dict[str, Any]:
+    if job.dag is not None:
+        return {"pool": context["pool"], "dag": Dag(job)}
+    return {"pool": context["pool"], "job": job, "manager": manager_of(job)}
+
+
+@register.inclusion_tag("workflows/progress_panel.html", takes_context=True)
+def workflow_progress(context: Context, label: str) -> dict[str, Any]:
+    pool, name = context["pool"], name_in(label)
+    progress = progress_of(pool, [name])[name]
+    managers = Job.objects.filter(pk__in=progress.dag_managers).select_related("schedd__pool")
+    shown = list(managers.order_by("-queued", "succeeded", "-submitted_at")[:DAGS_SHOWN])
+    if not shown and progress.why_unknown:  # its nodes can have another name than their DAG
+        last = Job.objects.filter(workflow=name, schedd__pool=pool).order_by("pk").last()
+        shown = [manager] if (manager := last and manager_of(last)) else []
+    return {
+        "pool": pool,
+        "progress": progress,
+        "dags": [Dag(manager) for manager in shown],
+        "more_dags": max(len(progress.dag_managers) - DAGS_SHOWN, 0),
+    }
+
+
+@register.simple_tag(takes_context=True)
+def with_progress(context: Context, rows: Sequence[Summary], noun: str) -> Sequence[Summary]:
+    """Gives each row its `progress`, if they are workflows."""
+    if noun != "workflow":
+        return rows
+    by_name = progress_of(context["pool"], [row["name"] for row in rows])
+    return [row | {"progress": by_name[row["name"]]} for row in rows]
+
+
+@register.inclusion_tag("workflows/sizing_panel.html", takes_context=True)
+def right_sizing(context: Context, by: str, label: str) -> dict[str, Any]:
+    return {"pool": context["pool"], "sizing": sizing_of(context["pool"], by, name_in(label))}
+
+
+@register.simple_tag
+def enough_jobs() -> int:
+    return ENOUGH_JOBS
+
+
+@register.filter
+def of_resource(amount: float | None, advice: Advice) -> str:
+    if advice.resource != CORES or amount is None:
+        return size(amount, "MB")
+    return f"{rate(round(amount, 2))}\u00a0{'core' if amount == 1 else 'cores'}"
+
+
+@register.inclusion_tag("workflows/histogram.html")
+def histogram(advice: Advice) -> dict[str, Any]:
+    """Places are in per cent of the chart. A bar is never too low to be seen."""
+    width, top = 100 / len(advice.bins), advice.bins[-1].up_to
+    tallest = max(each.jobs + each.stopped_jobs for each in advice.bins)
+    bars = []
+    for number, each in enumerate(advice.bins):
+        if jobs := each.jobs + each.stopped_jobs:
+            height = max(100 * jobs / tallest, 3)
+            place = {"x": number * width, "width": 0.9 * width, "y": 100 - height, "height": height}
+            bars.append({name: f"{value:.1f}" for name, value in place.items()} | {"bin": each})
+    marks = {"requested": advice.requested, "advised": advice.request if advice.line else None}
+    return {
+        "advice": advice,
+        "bars": bars,
+        "top": top,
+        "marks": {name: f"{100 * at / top:.1f}" for name, at in marks.items() if at and at <= top},
+    }
