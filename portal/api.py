@@ -17,6 +17,7 @@ import queries.api
 import queues.api
 import shares.api
 import throttling.api
+import workflows.api
 from jobs.reports.demand_views import DemandViewSet
 from jobs.reports.efficiency_views import EfficiencyViewSet
 from pools import selection
@@ -114,6 +115,9 @@ router.register("clusters", jobs.api.ClusterViewSet, "api-cluster")
 router.register("owners", jobs.api.OwnerViewSet, "api-owner")
 router.register("groups", shares.api.GroupViewSet, "api-group")
 router.register("workflows", jobs.api.WorkflowViewSet, "api-workflow")
+router.register("workflow-progress", workflows.api.ProgressViewSet, "api-workflow-progress")
+router.register("dags", workflows.api.DagViewSet, "api-dag")
+router.register("right-sizing", workflows.api.SizingViewSet, "api-right-sizing")
 router.register("sites", jobs.api.SiteViewSet, "api-site")
 router.register("demand", DemandViewSet, "api-demand")
 router.register("efficiency", EfficiencyViewSet, "api-efficiency")

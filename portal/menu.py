@@ -103,6 +103,7 @@ MENU = {
         ]),
         Entry("Usage", "chart-column", [
             Tab("Efficiency", "efficiency"),
+            Tab("Right-sizing", "right-sizing"),
         ]),
     ],
     "Where is there room?": [

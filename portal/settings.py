@@ -72,6 +72,7 @@ INSTALLED_APPS = [
     "usage",
     "shares",
     "capacity",
+    "workflows",
     "jobs",
     "pools",
     "web",

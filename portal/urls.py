@@ -29,6 +29,7 @@ urlpatterns = [
     path("", include("shares.urls")),
     path("", include("capacity.urls")),
     path("", include("queries.urls")),
+    path("", include("workflows.urls")),
     path("", include("jobs.urls")),
     path("", include("pools.urls")),
     path("search/", views.Search.as_view(), name="search"),

@@ -27,6 +27,7 @@ from throttling.rules import policies
 def make_objects(fake):
     """By their model's name. The admin edits and deletes `spare_NAME`, where there is one."""
     fake.a.submit()
+    fake.a.submit(JobUniverse=7, JobStatus=2, DAG_NodesTotal=1, DAG_NodesDone=0)
     fake.add_slot("slot1@node.example")
     fake.advertise("Negotiator", "cm.example")
     fake.poll()
@@ -51,7 +52,16 @@ def make_objects(fake):
     Action.objects.filter(pk=action.pk).update(confirmed_at=now, ended_at=now)
     rows = [
         action,
-        *(pool, schedd, user, checklist, queue, policy, Job.objects.get(), Slot.objects.get()),
+        *(
+            pool,
+            schedd,
+            user,
+            checklist,
+            queue,
+            policy,
+            Job.objects.get(cluster=1),
+            Slot.objects.get(),
+        ),
         *(Thresholds.get(), queues.Switch.get(), ApiToken.objects.get()),
         PolicyVersion.objects.earliest("pk"),
         Group.objects.create(name="Template authors"),
@@ -89,6 +99,7 @@ def make_objects(fake):
     ]
     return {row._meta.model_name: row for row in rows} | {
         "preview": preview,
+        "dag": Job.objects.get(universe=7),
         "spare_queue": queues.Queue.objects.create(name="spare"),
         "queue_type": ContentType.objects.get_for_model(queue),
     }
