@@ -54,10 +54,10 @@ def timed(portal, *arguments):
     return time.perf_counter() - started, usage.ru_maxrss / 1024
 
 
-def page_times(portal, report, pool):
+def page_times(portal, report, pool, urls=None):
     with portal.serving("--web-only"):
         cookie = {"Cookie": f"sessionid={portal.python(_SIGN_IN).strip()}"}
-        for url in _urls(portal, pool):
+        for url in urls or _urls(portal, pool):
             times = []
             for _ in range(REQUESTS + 4):  # the first few warm both web processes
                 started = time.perf_counter()
