@@ -18,7 +18,7 @@ from checklists.models import Checklist, Entry
 from jobs.models import Job
 from jobs.serializers import JobSerializer
 from pools import selection
-from pools.api import SPAN_PARAMETER, accepted, trend_response
+from pools.api import RANGE_PARAMETERS, accepted, trend_response
 from pools.serializers import PointSerializer, QuestionSerializer
 from web.api import body, paged
 from web.edits.editing import edit
@@ -105,7 +105,7 @@ class CoverageViewSet(viewsets.GenericViewSet[Entry]):
         )
 
     @extend_schema(
-        parameters=[*PARAMETERS[:2], SPAN_PARAMETER], responses=PointSerializer(many=True)
+        parameters=[*PARAMETERS[:2], *RANGE_PARAMETERS], responses=PointSerializer(many=True)
     )
     @action(detail=True)
     def trend(self, request: Request, attribute: str) -> Response:

@@ -1,3 +1,4 @@
+from functools import partial
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -21,7 +22,8 @@ from jobs.reports import job_counts
 from pools import trends
 from pools.condor import VERDICTS
 from pools.selection import PoolPage
-from web.charts import Line, time_chart
+from web import charts
+from web.charts import Chart, ChartPanel, Line
 from web.forms import refuse_unused
 from web.lists import Listing
 
@@ -105,7 +107,7 @@ class HeatMapPage(CoveragePage):
 
 class AttributePage(CoveragePage):
     template_name = "checklists/attribute.html"
-    own_parameters = ("span",)
+    own_parameters = charts.PARAMETERS
 
     def parameters(self) -> dict[str, Any]:
         return super().parameters() | {"checklist": self.kwargs["checklist"]}
@@ -116,9 +118,11 @@ class AttributePage(CoveragePage):
         name = entry.attribute.lower()
         rows = population.measure([entry], form.selection, "schedd")
         [total] = population.measure([entry], form.selection)
-        span = trends.span_named(self.request.GET.get("span"))
-        points = trends.points(pool, entry.checklist.series, span)
         line = Line(name, "Valid, of the queued jobs it applies to", "running", "area")
+        panel = ChartPanel(self.request.GET, pool.now)
+        if not pool.is_dump:
+            points = partial(trends.points, pool, entry.checklist.series)
+            panel.add(points, [Chart("Coverage", [line], " %")])
         column = STANDS_IN_FOR.get(name)
         rollups = job_counts.rollups(pool).filter(form.selection.condition)
         return {
@@ -131,9 +135,7 @@ class AttributePage(CoveragePage):
             "by": "schedd",
             "values": total.most_common(VALUES_SHOWN),
             "sighting": pool.sightings.filter(attribute=name).first(),
-            "chart": time_chart(points, [line], (pool.now - span.length, pool.now), unit=" %"),
-            "span": span,
-            "spans": trends.SPANS,
+            "charts": panel,
             "derived_column": column,
             "derived": column
             and rollups.exclude(**{column: None})

@@ -1,9 +1,9 @@
+from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
 
 from django.db.models import QuerySet
-from drf_spectacular.utils import OpenApiParameter
 from rest_framework import mixins, viewsets
-from rest_framework.exceptions import ValidationError
 from rest_framework.generics import GenericAPIView
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -13,8 +13,11 @@ from pools.filters import MachineFilters, SlotFilters
 from pools.models import Machine, Pool, Question, Slot
 from pools.serializers import MachineSerializer, PointSerializer, QuestionSerializer, SlotSerializer
 from web.api import paged
+from web.charts import Point
+from web.forms import valid
+from web.ranges import Range, RangeForm
 
-SPAN_PARAMETER = OpenApiParameter("span", enum=list(trends.SPANS), default=trends.DEFAULT_SPAN)
+RANGE_PARAMETERS = RangeForm.api_parameters()
 
 
 class MachineViewSet(mixins.ListModelMixin, viewsets.GenericViewSet[Machine]):
@@ -49,16 +52,14 @@ def accepted(question: Question, request: Request) -> Response:
     return Response(data, status=202, headers={"Location": data["url"]})
 
 
-def span_of(request: Request) -> trends.Span:
-    span = trends.SPANS.get(request.query_params.get("span", trends.DEFAULT_SPAN))
-    if span is None:
-        raise ValidationError({"span": [f"Choose one of {', '.join(trends.SPANS)}."]})
-    return span
+def range_of(request: Request, now: datetime) -> Range:
+    return valid(RangeForm(request.query_params)).range(now)
+
+
+def points_response(view: GenericAPIView[Any], points: Sequence[Point]) -> Response:
+    return paged(view, points, PointSerializer)
 
 
 def trend_response(view: GenericAPIView[Any], pool: Pool, series: str, only: str = "") -> Response:
-    points = [
-        {"at": at, "figures": {name: n for name, n in figures.items() if only in ("", name)}}
-        for at, figures in trends.points(pool, series, span_of(view.request))
-    ]
-    return paged(view, points, PointSerializer)
+    points = trends.points(pool, series, range_of(view.request, pool.now))
+    return points_response(view, [point.of(only) for point in points] if only else points)

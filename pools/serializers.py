@@ -86,4 +86,11 @@ class QuestionSerializer(serializers.ModelSerializer[Question]):
 
 class PointSerializer(serializers.Serializer[Any]):
     at = serializers.DateTimeField()
-    figures = serializers.DictField(help_text="Numbers by name; empty in a gap.")
+    figures = serializers.DictField(help_text="Each the mean of its readings; empty in a gap.")
+    extremes = serializers.DictField(
+        child=serializers.ListField(child=serializers.FloatField()),
+        help_text="The lowest and the highest reading of each figure that varied.",
+    )
+    incomplete = serializers.ListField(
+        child=serializers.CharField(), help_text="The figures that lack some of their readings."
+    )

@@ -10,6 +10,7 @@ from rest_framework.response import Response
 import actions.api
 import capacity.api
 import checklists.api
+import history.api
 import jobs.api
 import pools.api
 import problems.api
@@ -20,7 +21,7 @@ import throttling.api
 import workflows.api
 from jobs.reports.demand_views import DemandViewSet
 from jobs.reports.efficiency_views import EfficiencyViewSet
-from pools import selection
+from pools import selection, trends
 from pools.daemons.api import DaemonViewSet
 from pools.filters import ScheddFilters
 from pools.models import Dump, Pool, Schedd
@@ -28,7 +29,6 @@ from pools.serializers import DumpSerializer, PointSerializer
 from portal import overview, serializers
 from portal.auth.roles import UPLOAD_DUMPS
 from portal.configuration.api import ConfigurationView, ThresholdsView
-from portal.cycle import POOL_SERIES
 from portal.search import search
 from portal.uploads import import_uploads
 from web.api import body, paged
@@ -49,11 +49,11 @@ class PoolViewSet(viewsets.GenericViewSet[Pool]):
     def retrieve(self, request: Request, name: str) -> Response:
         return Response(self.get_serializer(overview.pool_row(self.get_object())).data)
 
-    @extend_schema(parameters=[pools.api.SPAN_PARAMETER], responses=PointSerializer(many=True))
+    @extend_schema(parameters=pools.api.RANGE_PARAMETERS, responses=PointSerializer(many=True))
     @action(detail=True)
     def trend(self, request: Request, name: str) -> Response:
         """Running, idle and held jobs and cores over time, oldest first."""
-        return pools.api.trend_response(self, self.get_object(), POOL_SERIES)
+        return pools.api.trend_response(self, self.get_object(), trends.POOL_SERIES)
 
 
 class ScheddViewSet(viewsets.GenericViewSet[Schedd]):
@@ -121,6 +121,7 @@ router.register("right-sizing", workflows.api.SizingViewSet, "api-right-sizing")
 router.register("sites", jobs.api.SiteViewSet, "api-site")
 router.register("demand", DemandViewSet, "api-demand")
 router.register("efficiency", EfficiencyViewSet, "api-efficiency")
+router.register("history", history.api.HistoryViewSet, "api-history")
 router.register("gaps", jobs.api.GapViewSet, "api-gap")
 router.register("machines", pools.api.MachineViewSet, "api-machine")
 router.register("slots", pools.api.SlotViewSet, "api-slot")

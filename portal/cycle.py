@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from capacity.demand import find_stranded_cores
 from checklists.coverage.sightings import record_coverage
+from history import endings, queue_readings
 from jobs.ingest import poll, retention, rollups
 from jobs.reports import job_counts
 from pools import questions, trends
@@ -19,6 +20,7 @@ from pools.polling.leases import Lease, poll_once
 from portal.plan import plan_for
 from portal.runtime import schedule
 from portal.sample.gaps import keep_a_sample_gap
+from portal.sample.past import give_a_past
 from portal.sample.workers import move_sample_workers
 from problems import alerts, lifecycle
 from queues.batch_info.statistics import Statistics
@@ -29,8 +31,6 @@ from throttling.provisioning.cycle import run as run_worker_cycle
 from usage.accounting.polls import Accountant
 from usage.accounting.upkeep import fill_from_stored_jobs
 from web.background import in_threads
-
-POOL_SERIES = "pool"
 
 
 def needs_polling(pool: Pool) -> bool:
@@ -92,11 +92,15 @@ def compute_statistics(pool: Pool) -> None:
             if rollups.mark_copied(schedd):
                 rollups.roll_up_queue(schedd)
     elif totals := job_counts.trend_figures(pool):
-        trends.record(pool, POOL_SERIES, pool.now, totals)
+        trends.record(pool, trends.POOL_SERIES, pool.now, totals)
+        if (stale_schedds := totals.get("stale_schedds")) is not None:
+            queue_readings.record(pool, stale_schedds)
     find_stranded_cores(pool)
     record_coverage(pool)
     if pool.queues.exists():
         Statistics(pool).record_trends()
+    if pool.is_sample:
+        give_a_past(pool)
     if pool.polled_at or pool.error:
         lifecycle.find_problems(pool)
         alerts.send_due()
@@ -111,6 +115,8 @@ def expire() -> None:
     vouched_for = live.aggregate(latest=Max("polled_at"))["latest"]
     now = min(timezone.now(), vouched_for + timedelta(days=1)) if vouched_for else timezone.now()
     fill_from_stored_jobs()  # if an upgrade was stopped halfway
+    for pool in Pool.objects.exclude(kind=Pool.Kind.DUMP):
+        endings.store_settled(pool, now)
     retention.expire(now)
     trends.thin(now)
     questions.expire()

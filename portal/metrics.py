@@ -119,7 +119,7 @@ def _of_pool(pool: Pool) -> Iterator[Sample]:
 def _of_coverage(pool: Pool) -> Iterator[Sample]:
     for checklist in Checklist.objects.all():
         recent = pool.trend_points.filter(
-            series=checklist.series, at__gt=pool.now - pool.stale_after
+            series=checklist.series, member="", step_seconds=0, at__gt=pool.now - pool.stale_after
         )
         for point in recent.order_by("-at")[:1]:
             for attribute, percent in point.figures.items():

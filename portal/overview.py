@@ -1,37 +1,35 @@
 """A pool at a glance, for the home page and the API."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
+
+from django.http import QueryDict
 
 from capacity.report import Report
 from jobs.models import PollState
 from jobs.reports import job_counts
 from pools import trends
 from pools.models import Pool, Schedd
-from portal.cycle import POOL_SERIES
-from web.charts import Line, time_chart
+from web.charts import Chart, ChartPanel, Line
 
-CHARTS = {
-    "Cores": (
-        Line("running_cores", "Running", "running", "area"),
-        Line("idle_cores", "Idle", "idle"),
-        Line("cores", "Offered", "offered", "dashed"),
+# Far more can wait than run, so on one scale the running lines would lie flat.
+CHARTS = (
+    Chart(
+        "Cores in use",
+        (
+            Line("running_cores", "Running", "running", "area"),
+            Line("cores", "Offered", "offered", "dashed"),
+        ),
     ),
-    "Jobs": (
-        Line("running_jobs", "Running", "running", "area"),
-        Line("idle_jobs", "Idle", "idle"),
-        Line("held_jobs", "Held", "held"),
-    ),
-}
+    Chart("Cores wanted", (Line("idle_cores", "Idle", "idle"), Line("held_cores", "Held", "held"))),
+    Chart("Jobs running", (Line("running_jobs", "Running", "running", "area"),)),
+    Chart("Jobs waiting", (Line("idle_jobs", "Idle", "idle"), Line("held_jobs", "Held", "held"))),
+)
 
 
-def charts(pool: Pool, span: trends.Span) -> dict[str, dict[str, Any]]:
-    points = trends.points(pool, POOL_SERIES, span)
-    period = pool.now - span.length, pool.now
-    return {
-        title: time_chart(points, lines, period, shade="stale_schedds")
-        for title, lines in CHARTS.items()
-    }
+def charts(pool: Pool, given: QueryDict) -> ChartPanel:
+    return ChartPanel(given, pool.now).add(partial(trends.points, pool, trends.POOL_SERIES), CHARTS)
 
 
 def schedd_rows(schedds: Sequence[Schedd]) -> list[dict[str, Any]]:

@@ -6,6 +6,8 @@ from typing import Any
 from django.db.models import QuerySet
 from django.urls import reverse
 
+from history.standing import has_a_past
+from history.subjects import Subject
 from jobs.filters import job_id_filter
 from jobs.models import Job
 from jobs.reports import job_counts
@@ -41,23 +43,10 @@ def search(pool: Pool, query: str) -> list[Hit]:
         ]
         if len(found) > HITS_OF_A_KIND:
             hits.append(Hit("job", f"All jobs of {query}", jobs_url(job_id=query)))
-    for label in job_counts.LABELS:
-        names = _containing(job_counts.rollups(pool), label, query)
-        hits += [
-            Hit(label, name, reverse("group", query={"pool": pool.name, "by": label, "name": name}))
-            for name in names
-        ]
-    with_jobs = {hit.name for hit in hits if hit.kind == "group"}
     hits += [
-        Hit("group", name, reverse("groups", query={"pool": pool.name, "name": name}))
-        for name in pool.group_names
-        if query.lower() in name.lower() and name not in with_jobs
-    ][:HITS_OF_A_KIND]
-    sites = {hit.name for hit in hits if hit.kind == "site"}
-    hits += [
-        Hit("site", site, reverse("machines", query={"pool": pool.name, "site": site}))
-        for site in _containing(pool.machines.all(), "site", query)
-        if site not in sites
+        Hit(kind, name, reverse("home", args=[kind], query={"pool": pool.name, "name": name}))
+        for kind in job_counts.LABELS
+        for name in _names(pool, kind, query)
     ]
     hits += [
         Hit("schedd", name, jobs_url(schedd=name))
@@ -68,6 +57,18 @@ def search(pool: Pool, query: str) -> list[Hit]:
         for host in _hosts(pool, jobs, query)
     ]
     return hits
+
+
+def _names(pool: Pool, kind: str, query: str) -> list[str]:
+    """One whose jobs have expired is found by its whole name."""
+    names = set(_containing(job_counts.rollups(pool), kind, query))
+    if kind == "group":
+        names.update(name for name in pool.group_names if query.lower() in name.lower())
+    elif kind == "site":
+        names.update(_containing(pool.machines.all(), "site", query))
+    if has_a_past(Subject(pool, kind, query)):
+        names.add(query)
+    return sorted(names)[:HITS_OF_A_KIND]
 
 
 def _hosts(pool: Pool, jobs: QuerySet[Job], query: str) -> list[str]:

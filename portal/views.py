@@ -10,7 +10,7 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 
 from jobs.models import HistoryGap
-from pools import selection, trends
+from pools import selection
 from pools.dumps import describe_counts
 from pools.selection import PoolPage
 from portal import overview
@@ -24,7 +24,6 @@ class Overview(PoolPage):
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         pool = self.pool
-        span = trends.span_named(self.request.GET.get("span"))
         gaps = HistoryGap.objects.filter(
             schedd__pool=pool, found_at__gt=pool.now - timedelta(days=3)
         )
@@ -32,10 +31,8 @@ class Overview(PoolPage):
             totals=overview.pool_row(pool),
             schedds=overview.schedd_rows(list(pool.schedds.all())),
             gaps=gaps.select_related("schedd")[:10],
-            charts={} if pool.is_dump else overview.charts(pool, span),
+            charts=None if pool.is_dump else overview.charts(pool, self.request.GET),
             day_ago=pool.now - timedelta(days=1),
-            span=span,
-            spans=trends.SPANS,
         )
 
 

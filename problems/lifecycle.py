@@ -38,9 +38,9 @@ def find_problems(pool: Pool) -> None:
 
 
 def expire(now: datetime) -> None:
-    old = Problem.objects.filter(
-        ended_at__lt=now - timedelta(days=settings.PORTAL_KEEP_FINISHED_DAYS)
-    )
+    """Closed problems are marked on charts, so they are kept for as long."""
+    days = max(settings.PORTAL_KEEP_FINISHED_DAYS, settings.PORTAL_KEEP_TREND_DAYS)
+    old = Problem.objects.filter(ended_at__lt=now - timedelta(days=days))
     old.exclude(pool__kind=Pool.Kind.DUMP).delete()
 
 

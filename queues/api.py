@@ -10,7 +10,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from pools.api import SPAN_PARAMETER, span_of, trend_response
+from pools.api import RANGE_PARAMETERS, points_response, range_of, trend_response
 from pools.selection import POOL_PARAMETER
 from pools.serializers import PointSerializer
 from queues import forms, serializers
@@ -66,7 +66,7 @@ class QueueViewSet(PausableViewSet):
         )
         return Response(serializers.SizeSerializer(forms.calculate(queue, jobs, *kinds)).data)
 
-    @extend_schema(parameters=[SPAN_PARAMETER], responses=PointSerializer(many=True), filters=False)
+    @extend_schema(parameters=RANGE_PARAMETERS, responses=PointSerializer(many=True), filters=False)
     @action(detail=True)
     def trend(self, request: Request, pk: str) -> Response:
         queue = self.get_object()
@@ -168,22 +168,22 @@ class WorkerViewSet(viewsets.ReadOnlyModelViewSet[Worker]):
         return Response(serializers.OutputSerializer(output.of(self.get_object())).data)
 
     @extend_schema(
-        parameters=[SPAN_PARAMETER], responses=serializers.FailureGroupSerializer(many=True)
+        parameters=RANGE_PARAMETERS, responses=serializers.FailureGroupSerializer(many=True)
     )
     @action(detail=False)
     def failures(self, request: Request) -> Response:
         """Failed and missed workers, by last line, CE and exit code. The largest group is first."""
         workers = self.filter_queryset(Worker.objects.all())
-        groups = failures.grouped(workers, timezone.now() - span_of(request).length)
+        groups = failures.grouped(workers, range_of(request, timezone.now()))
         return paged(self, groups, serializers.FailureGroupSerializer)
 
-    @extend_schema(parameters=[SPAN_PARAMETER], responses=PointSerializer(many=True))
+    @extend_schema(parameters=RANGE_PARAMETERS, responses=PointSerializer(many=True))
     @action(detail=False)
     def trend(self, request: Request) -> Response:
         """At each point, the workers waiting and running, and those that ended since the last."""
         workers = self.filter_queryset(Worker.objects.all())
-        points = timeline.points(workers, span_of(request).length, timezone.now())
-        return paged(self, [{"at": at, "figures": found} for at, found in points], PointSerializer)
+        now = timezone.now()
+        return points_response(self, timeline.points(workers, now, range_of(request, now)))
 
     @extend_schema(request=None)
     @action(detail=True, methods=["post"])

@@ -1,4 +1,5 @@
 from collections import Counter, defaultdict
+from functools import partial
 from typing import Any
 
 from django.contrib import messages
@@ -8,7 +9,6 @@ from django.db.models import Count, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.utils import timezone
-from django.utils.timesince import timesince
 from django.views.decorators.http import require_POST
 
 from jobs.lists import JobList
@@ -23,51 +23,57 @@ from queues.models.worker import ACTIVE, WAITING
 from queues.serializers import QueueRowSerializer, WorkerSerializer
 from queues.workers import failures, output, removal, strays, timeline, tracking
 from queues.workers.descriptions import preview
-from web.charts import Line, time_chart
+from web import charts
+from web.charts import Chart, ChartPanel, Line
 from web.forms import refusals_as_messages, refuse_unused, valid
 from web.lists import Listing
+from web.templatetags.web import duration
 
-CHARTS = {
-    "Cores": (
-        Line("running", "Used", "running", "area"),
-        Line("totalcpus", "Offered", "offered", "dashed"),
+CHARTS = (
+    Chart(
+        "Cores",
+        (
+            Line("running", "Used", "running", "area"),
+            Line("totalcpus", "Offered", "offered", "dashed"),
+        ),
     ),
-    "Jobs": (
-        Line("runningjobs", "Running", "running", "area"),
-        Line("idlejobs", "Idle", "idle"),
-        Line("heldjobs", "Held", "held"),
+    Chart(
+        "Jobs",
+        (
+            Line("runningjobs", "Running", "running", "area"),
+            Line("idlejobs", "Idle", "idle"),
+            Line("heldjobs", "Held", "held"),
+        ),
     ),
-}
-WORKER_CHARTS = {
-    "Waiting and running": (
-        Line("running", "Running", "running", "area"),
-        Line("waiting", "Waiting", "idle"),
-    ),
-    "Ended, in each {step}": (
-        Line("finished", "Finished", "running"),
-        Line("failed", "Failed", "held"),
-        Line("missed", "Missed", "stale"),
-        Line("cancelled", "Cancelled", "offered", "dashed"),
-    ),
-}
+)
+WORKER_LEVELS = Line("running", "Running", "running", "area"), Line("waiting", "Waiting", "idle")
+WORKER_ENDINGS = (
+    Line("finished", "Finished", "running"),
+    Line("failed", "Failed", "held"),
+    Line("missed", "Missed", "stale"),
+    Line("cancelled", "Cancelled", "offered", "dashed"),
+)
 USERS_SHOWN = 20
 
 
-def worker_history(request: HttpRequest, workers: QuerySet[Worker]) -> dict[str, Any]:
-    """For `queues/worker_history.html`."""
-    span, now = trends.span_named(request.GET.get("span")), timezone.now()
-    points = timeline.points(workers, span.length, now)
-    step = timesince(points[0][0], points[1][0])
-    charts = {
-        title.format(step=step): time_chart(points, lines, (now - span.length, now))
-        for title, lines in WORKER_CHARTS.items()
-    }
-    return {
-        "span": span,
-        "spans": trends.SPANS,
-        "worker_charts": charts if any(any(figures.values()) for _, figures in points) else {},
-        "failures": failures.grouped(workers, now - span.length),
-    }
+def history(
+    request: HttpRequest, workers: QuerySet[Worker], queue: Queue | None = None
+) -> dict[str, Any]:
+    """For `queues/history.html`: of a queue, or else of the workers of a CE."""
+    now = timezone.now()
+    panel = ChartPanel(request.GET, now)
+    if queue and queue.pool and not queue.pool.is_dump:
+        panel.add(partial(trends.points, queue.pool, queue.series), CHARTS)
+    if workers.exists():
+        step = duration(timeline.step_of(panel.range).total_seconds())
+        panel.add(
+            partial(timeline.points, workers, now),
+            (
+                Chart("Workers", WORKER_LEVELS),
+                Chart(f"Workers ended, in each {step}", WORKER_ENDINGS),
+            ),
+        )
+    return {"charts": panel, "failures": failures.grouped(workers, panel.range)}
 
 
 class QueueList(PoolListPage):
@@ -115,7 +121,7 @@ class QueuePage(OfAQueue):
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         queue = self.queue
         calculator = forms.CalculatorForm(queue, self.request.GET)
-        refuse_unused(calculator, self.request.GET, also=("pool", "span"))
+        refuse_unused(calculator, self.request.GET, also=("pool", *charts.PARAMETERS))
         size = calculator.size() if calculator.is_valid() else None
         template = queue.template_for(queue.links.first())
         description, fault = preview(queue, template, size) if template else ("", "")
@@ -126,7 +132,7 @@ class QueuePage(OfAQueue):
             description=description,
             description_fault=fault,
             ce_links=queue.ces.all(),
-            **worker_history(self.request, queue.workers.all()),
+            **history(self.request, queue.workers.all(), queue),
             **(self._figures(queue.pool) if queue.pool else {}),
         )
 
@@ -135,8 +141,6 @@ class QueuePage(OfAQueue):
         owners = Counter[str]()
         for group in statistics.by_queue[queue.pk]:
             owners[group.owner or ""] += group.jobs
-        span = trends.span_named(self.request.GET.get("span"))
-        points, period = trends.points(pool, queue.series, span), (pool.now - span.length, pool.now)
         return {
             "report": statistics.queue(queue),
             "users": list(
@@ -144,10 +148,6 @@ class QueuePage(OfAQueue):
                     queue, [name for name, _ in owners.most_common(USERS_SHOWN) if name]
                 ).items()
             ),
-            "charts": {
-                title: time_chart(points, lines, period, "stale_schedds")
-                for title, lines in CHARTS.items()
-            },
         }
 
 
@@ -157,8 +157,8 @@ class CePage(PoolPage):
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         ce = get_object_or_404(ComputeElement, pk=self.kwargs["pk"])
-        history = worker_history(self.request, Worker.objects.filter(ce=ce.name))
-        return super().get_context_data(ce=ce, **history)
+        past = history(self.request, Worker.objects.filter(ce=ce.name))
+        return super().get_context_data(ce=ce, **past)
 
 
 class QueueJobs(OfAQueue, JobList):

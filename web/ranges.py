@@ -15,7 +15,7 @@ from drf_spectacular.utils import OpenApiParameter
 
 PARAMETERS = ("span", "from", "to")
 YEARS = range(1971, 2200)
-DAY, INSTANT = timedelta(days=1), timedelta(microseconds=1)
+WEEK, DAY, INSTANT = timedelta(weeks=1), timedelta(days=1), timedelta(microseconds=1)
 
 # These end now.
 LENGTHS = {
@@ -68,6 +68,12 @@ class Range:
     @property
     def length(self) -> timedelta:
         return self.end - self.start
+
+    @property
+    def week_before(self) -> "Range":
+        """By the wall clock, as people's work is."""
+        start, end = ((localtime(at) - WEEK).astimezone(UTC) for at in (self.start, self.end))
+        return Range(start, end)
 
     @property
     def first_day(self) -> date:

@@ -2,17 +2,23 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from functools import cached_property
+from math import ceil
 from statistics import fmean
 from typing import Any
 
+from django.conf import settings
 from django.db.models import Q, QuerySet, Sum
 
 from jobs.ads import exit_codes
 from jobs.ingest.rollups import MEASURED
-from jobs.models import USAGE, Job, Rollup
+from jobs.models import USAGE, Job, Rollup, hour_of
 from jobs.reports import job_counts
+from jobs.reports.job_counts import start_of_hour
 from jobs.status import ENDED, ON_A_SLOT, WAITING
 from pools.models import Pool
+from web.ranges import Range
 
 DIMENSIONS = ("workflow", "site", "subsite", "owner", "group", "input_location")
 SORTS = (
@@ -33,17 +39,54 @@ Row = dict[str, Any]
 class Scope:
     pool: Pool
     jobs: str = ""  # running, finished, or both
-    hours: int | None = None
+    period: Range | None = None  # in which they ended; none for all that are stored
     only: dict[str, str | None] = field(default_factory=dict)
+
+    @cached_property
+    def hours(self) -> range | None:
+        """Rollups count by the clock hour, so these are the hours that begin in the period."""
+        if self.period is None:
+            return None
+        first, end = (ceil(at.timestamp() / 3600) for at in (self.period.start, self.period.end))
+        return range(min(first, end - 1), end)
+
+    @property
+    def reaches_now(self) -> bool:
+        return self.hours is None or hour_of(self.pool.now) in self.hours
 
     @property
     def condition(self) -> Q:
         running, ended = Q(queued=True, status__in=ON_A_SLOT), Q(status__in=ENDED)
-        if hours := self.hours or (None if self.pool.is_dump else job_counts.RECENT_HOURS):
-            ended &= job_counts.ended_within(self.pool, hours)
+        if hours := self.hours:
+            ended &= Q(ended_hour__gte=hours.start, ended_hour__lt=hours.stop)
         evicted = Q(queued=True, status__in=WAITING, lost_core_seconds__gt=0)
-        which = {"running": running, "finished": ended}.get(self.jobs, running | ended | evicted)
-        return which & Q(**self.only)
+        both = running | ended | evicted if self.reaches_now else ended
+        return {"running": running, "finished": ended}.get(self.jobs, both) & Q(**self.only)
+
+    @property
+    def ended_between(self) -> list[datetime]:
+        hours = (self.hours.start, self.hours.stop) if self.hours else ()
+        return [start_of_hour(hour) for hour in hours]
+
+    @property
+    def job_filters(self) -> dict[str, Any] | None:
+        """Those of the job list that pick the same hours, if it has any."""
+        if self.hours is None or self.period is None:
+            return {}
+        if self.reaches_now:
+            return {"ended_within_hours": hour_of(self.pool.now) + 1 - self.hours.start}
+        days = {"ended_from": self.period.first_day, "ended_to": self.period.last_day}
+        return days if self.period.whole_days else None
+
+    @cached_property
+    def stored_from(self) -> datetime | None:
+        """When the finished jobs that are stored begin, if the period reaches further back."""
+        first = job_counts.first_ended_hour(self.pool)
+        if self.hours is None or self.jobs == "running":
+            return None
+        if first is None:
+            first = hour_of(self.pool.now - timedelta(days=settings.PORTAL_KEEP_FINISHED_DAYS))
+        return start_of_hour(first) if first > self.hours.start else None
 
     @property
     def rollups(self) -> QuerySet[Rollup]:

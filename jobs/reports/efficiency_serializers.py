@@ -1,9 +1,11 @@
 from typing import Any
 
-from rest_framework.fields import BooleanField, CharField, FloatField, IntegerField
+from rest_framework.fields import BooleanField, CharField, DateTimeField, FloatField, IntegerField
 from rest_framework.serializers import Serializer
 
 from jobs.serializers import MeaningSerializer, NamedSerializer
+
+STORED_FROM = "When the stored finished jobs begin, if the range reaches back past that."
 
 
 def figure(help_text: str | None = None) -> FloatField:
@@ -50,6 +52,7 @@ class EndingSerializer(Serializer[Any]):
 
 
 class GroupSerializer(EfficiencySerializer):
+    stored_from = DateTimeField(allow_null=True, help_text=STORED_FROM)
     split_by = CharField()
     parts = EfficiencySerializer(many=True)
     endings = EndingSerializer(many=True)

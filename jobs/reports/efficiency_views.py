@@ -1,34 +1,46 @@
 """Efficiency, as pages and in the API."""
 
+from collections.abc import Iterable
+from dataclasses import replace
+from datetime import datetime, timedelta
 from typing import Any
 
 from django import forms
-from django.db.models import Sum
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import viewsets
 from rest_framework.decorators import action
+from rest_framework.fields import DateTimeField
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from jobs.filters import MAX_HOURS
-from jobs.models import Job, Rollup, hour_of
+from jobs.models import Job, Rollup
 from jobs.reports import efficiency, job_counts
-from jobs.reports.efficiency_serializers import EfficiencySerializer, GroupSerializer
+from jobs.reports.efficiency_serializers import (
+    STORED_FROM,
+    EfficiencySerializer,
+    GroupSerializer,
+)
 from pools import selection
 from pools.models import Pool
 from pools.selection import PoolListPage, PoolPage
-from pools.values import moment
+from web import ranges
 from web.api import paged
-from web.charts import Line, time_chart
 from web.filters import sort_choices, sort_rows
 from web.forms import refuse_unused, valid
 from web.lists import Listing
+from web.paging import ApiPaging
+from web.ranges import Range, RangeForm
 from web.templatetags.web import NO_LABEL
 
-JOBS_SHOWN = 10
+JOBS_SHOWN, PARTS_SHOWN = 10, 100
 
 
-class EfficiencyForm(forms.Form):
+class EfficiencyForm(RangeForm):
     by = forms.ChoiceField(
         choices=[(name, name.replace("_", " ").capitalize()) for name in efficiency.DIMENSIONS],
         required=False,
@@ -38,7 +50,7 @@ class EfficiencyForm(forms.Form):
         required=False,
     )
     ended_within_hours = forms.IntegerField(
-        required=False, min_value=1, max_value=MAX_HOURS, label="Ended within (h)"
+        required=False, min_value=1, max_value=MAX_HOURS, widget=forms.HiddenInput
     )
     sort = forms.ChoiceField(
         choices=sort_choices(efficiency.SORTS), required=False, widget=forms.HiddenInput
@@ -47,10 +59,37 @@ class EfficiencyForm(forms.Form):
     def clean_by(self) -> str:
         return str(self.cleaned_data["by"] or "workflow")
 
+    def clean(self) -> None:
+        super().clean()
+        if self.cleaned_data.get("ended_within_hours") and self.names_a_range:
+            self.add_error("ended_within_hours", "Give either this or a range.")
+
+    def range(self, now: datetime) -> Range:
+        found = super().range(now)
+        if hours := self.cleaned_data["ended_within_hours"]:
+            return replace(found, start=found.end - timedelta(hours=hours), span="")
+        return found
+
     def scope(self, pool: Pool) -> efficiency.Scope:
-        return efficiency.Scope(
-            pool, self.cleaned_data["jobs"], self.cleaned_data["ended_within_hours"]
-        )
+        is_limited = self.names_a_range or self.cleaned_data["ended_within_hours"]
+        period = self.range(pool.now) if is_limited or not pool.is_dump else None
+        return efficiency.Scope(pool, self.cleaned_data["jobs"], period)
+
+    def context(self, pool: Pool) -> dict[str, Any]:
+        """For `jobs/efficiency_scope.html`, and for links that keep the scope."""
+        scope = self.scope(pool)
+        return {
+            "scope": scope,
+            "range": scope.period or replace(self.range(pool.now), span=""),
+            "same_scope": {"jobs": scope.jobs, **self.given_range},
+            "keep_days": settings.PORTAL_KEEP_FINISHED_DAYS,
+        }
+
+    @property
+    def given_range(self) -> dict[str, str]:
+        return {
+            name: self.data.get(name, "") for name in (*ranges.PARAMETERS, "ended_within_hours")
+        }
 
     def rows(self, pool: Pool) -> list[dict[str, Any]]:
         found = efficiency.groups(self.scope(pool), self.cleaned_data["by"])
@@ -58,7 +97,7 @@ class EfficiencyForm(forms.Form):
 
 
 class GroupForm(EfficiencyForm):
-    name = forms.CharField(widget=forms.HiddenInput)
+    name = forms.CharField(strip=False, widget=forms.HiddenInput)
 
     def scope(self, pool: Pool) -> efficiency.Scope:
         scope, name = super().scope(pool), self.cleaned_data["name"]
@@ -71,8 +110,11 @@ class GroupForm(EfficiencyForm):
         return {
             "name": self.cleaned_data["name"],
             **efficiency.overall(scope),
+            "stored_from": scope.stored_from,
             "split_by": split_by,
-            "parts": sort_rows(efficiency.groups(scope, split_by), "-wasted_core_hours")[:100],
+            "parts": sort_rows(efficiency.groups(scope, split_by), "-wasted_core_hours")[
+                :PARTS_SHOWN
+            ],
             "endings": efficiency.endings(scope),
             **efficiency.steps_and_sources(scope),
         }
@@ -88,55 +130,52 @@ class EfficiencyList(PoolListPage):
         form = EfficiencyForm(self.parameters())
         return Listing(form, form.rows(self.pool) if form.is_valid() else [])
 
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        if (form := kwargs["form"]).is_valid():
+            kwargs |= form.context(self.pool)
+            kwargs["has_homes"] = form.cleaned_data["by"] in job_counts.LABELS
+            kwargs["has_events"] = _has_events(kwargs.get("page", ()))
+        return super().get_context_data(**kwargs)
+
+
+def _has_events(rows: Iterable[dict[str, Any]]) -> bool:
+    figures = "event_rate", "outside_loop_share", "reading_share"
+    return any(row[name] is not None for row in rows for name in figures)
+
+
+def breakdowns(form: GroupForm, pool: Pool) -> dict[str, Any]:
+    """For `jobs/breakdowns.html`."""
+    context, group = form.context(pool), form.details(pool)
+    scope = context["scope"]
+    queued = Job.objects.filter(schedd__in=pool.schedds.values("pk"), queued=True, **scope.only)
+    stalled = queued.filter(progress_state="stalled") if group["stalled_jobs"] else queued.none()
+    worst = scope.measured_jobs.exclude(cpu_efficiency=None).order_by("cpu_efficiency")
+    only = {form.cleaned_data["by"]: group["name"]}
+    return context | {
+        "group": group,
+        "has_events": _has_events(group["parts"]),
+        "parts_shown": PARTS_SHOWN,
+        "only": only,
+        "only_ended": None if scope.job_filters is None else only | scope.job_filters,
+        "stalled": stalled[:JOBS_SHOWN],
+        "worst": worst.prefetch_related("schedd")[:JOBS_SHOWN] if group["jobs"] else [],
+    }
+
 
 class GroupPage(PoolPage):
-    """One workflow, site, subsite, owner, accounting group or input location."""
+    """One subsite or input location. Any other group of jobs has a home page."""
 
     template_name = "jobs/group.html"
 
-    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        form = GroupForm(self.request.GET)
-        form.fields["by"].widget = forms.HiddenInput()
-        refuse_unused(form, self.request.GET, also=("pool",))
+    def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        query = request.GET.copy()
+        if (by := query.pop("by", [""])[-1] or "workflow") in job_counts.LABELS:
+            return redirect(reverse("home", args=[by], query=query))
+        form = GroupForm(request.GET)
+        refuse_unused(form, request.GET, also=("pool",))
         if not form.is_valid():
-            return super().get_context_data(form=form)
-        pool, scope = self.pool, form.scope(self.pool)
-        own = job_counts.rollups(pool).filter(**scope.only)
-        running = Job.objects.filter(
-            schedd__in=pool.schedds.values("pk"), queued=True, **scope.only
-        )
-        worst = scope.measured_jobs.exclude(cpu_efficiency=None).order_by("cpu_efficiency")
-        group = form.details(pool)
-        return super().get_context_data(
-            form=form,
-            group=group,
-            by=form.cleaned_data["by"],
-            only={form.cleaned_data["by"]: group["name"]},
-            queue=dict(own.filter(queued=True).values_list("status").annotate(Sum("jobs"))),
-            stalled=running.filter(progress_state="stalled")[:JOBS_SHOWN]
-            if group["stalled_jobs"]
-            else [],
-            worst=worst.prefetch_related("schedd")[:JOBS_SHOWN],
-            chart=_endings_by_hour(pool, own),
-            hours=scope.hours or (None if pool.is_dump else job_counts.RECENT_HOURS),
-        )
-
-
-def _endings_by_hour(pool: Pool, own: Any) -> dict[str, Any] | None:
-    """Whole hours only, from the first in which any job ended."""
-    ended = own.filter(job_counts.ended_within(pool, job_counts.RECENT_HOURS), status="completed")
-    counts = {
-        (hour, ok): n
-        for hour, ok, n in ended.values_list("ended_hour", "succeeded").annotate(Sum("jobs"))
-    }
-    hours = range(min((hour for hour, _ in counts), default=hour_of(pool.now)), hour_of(pool.now))
-    points = [
-        (at, {"good": counts.get((hour, True), 0), "bad": counts.get((hour, False), 0)})
-        for hour in hours
-        if (at := moment(hour * 3600 + 1800))
-    ]
-    lines = Line("good", "Succeeded", "running", "area"), Line("bad", "Failed", "held")
-    return time_chart(points, lines, (points[0][0], pool.now)) if points else None
+            return self.render_to_response(self.get_context_data(form=form), status=400)
+        return self.render_to_response(self.get_context_data(**breakdowns(form, self.pool)))
 
 
 PARAMETERS = [
@@ -144,20 +183,31 @@ PARAMETERS = [
     OpenApiParameter("by", enum=efficiency.DIMENSIONS),
     OpenApiParameter("jobs", enum=["running", "finished"]),
     OpenApiParameter("ended_within_hours", int),
+    *RangeForm.api_parameters(),
 ]
 
 
+class EfficiencyPaging(ApiPaging):
+    def get_paginated_response_schema(self, schema: dict[str, Any]) -> dict[str, Any]:
+        described = super().get_paginated_response_schema(schema)
+        time = {"type": "string", "format": "date-time", "nullable": True}
+        described["properties"]["stored_from"] = time | {"description": STORED_FROM}
+        return described
+
+
 class EfficiencyViewSet(viewsets.GenericViewSet[Rollup]):
-    """Running jobs and those that ended in the last 24 clock hours, most wasteful group first."""
+    """Running jobs and those that ended in the range, most wasteful group first."""
 
     queryset = Rollup.objects.none()
     serializer_class = EfficiencySerializer
+    pagination_class = EfficiencyPaging
 
     @extend_schema(parameters=[*PARAMETERS, OpenApiParameter("sort")])
     def list(self, request: Request) -> Response:
-        return paged(
-            self, valid(EfficiencyForm(request.query_params)).rows(selection.for_api(request))
-        )
+        form, pool = valid(EfficiencyForm(request.query_params)), selection.for_api(request)
+        response, since = paged(self, form.rows(pool)), form.scope(pool).stored_from
+        response.data["stored_from"] = since and DateTimeField().to_representation(since)
+        return response
 
     @extend_schema(
         parameters=[*PARAMETERS, OpenApiParameter("name", required=True)], responses=GroupSerializer

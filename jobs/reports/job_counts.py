@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any, Self
 
-from django.db.models import BigIntegerField, Case, Q, QuerySet, Sum, When
+from django.db.models import BigIntegerField, Case, Min, OuterRef, Q, QuerySet, Subquery, Sum, When
 from django.db.models.functions import Coalesce, NullIf
 from django.db.models.lookups import Exact
 
@@ -42,6 +43,23 @@ def rollups(pool: Pool) -> QuerySet[Rollup]:
 def ended_within(pool: Pool, hours: int) -> Q:
     """The current clock hour and those before it, so that rollups count it exactly."""
     return Q(ended_hour__gt=hour_of(pool.now) - hours)
+
+
+def ended_in(hours: range) -> Q:
+    # Naming both values of `queued` lets the database use the index, which has it first.
+    return Q(queued__in=(False, True), ended_hour__gte=hours.start, ended_hour__lt=hours.stop)
+
+
+def start_of_hour(hour: int) -> datetime:
+    return datetime.fromtimestamp(hour * 3600, UTC)
+
+
+def first_ended_hour(pool: Pool) -> int | None:
+    """Of the jobs that are stored."""
+    ended = Rollup.objects.filter(schedd=OuterRef("pk"), queued__in=[False], ended_hour__gte=0)
+    first = Subquery(ended.order_by("ended_hour").values("ended_hour")[:1])
+    hour: int | None = pool.schedds.aggregate(hour=Min(first))["hour"]
+    return hour
 
 
 @dataclass(frozen=True)
@@ -98,8 +116,8 @@ def summary(pool: Pool, by: str) -> list[dict[str, Any]]:
     return list(_current(pool).values(by).annotate(**_sums(pool)))
 
 
-def overall(pool: Pool) -> dict[str, Any]:
-    return Knowledge.about(pool).counts(_current(pool).aggregate(**_sums(pool)))
+def overall(pool: Pool, **only: str | None) -> dict[str, Any]:
+    return Knowledge.about(pool).counts(_current(pool).filter(**only).aggregate(**_sums(pool)))
 
 
 def by_schedd(pools: Iterable[Pool]) -> dict[int, dict[str, Any]]:

@@ -7,7 +7,7 @@ from jobs.ads.progress import Step, fraction
 from jobs.models import Job
 from jobs.status import ENDED, Status
 from pools.values import moment
-from web.charts import Line, time_chart
+from web.charts import Line, Point, time_chart
 
 
 @dataclass(frozen=True)
@@ -50,10 +50,12 @@ def steps(job: Job) -> list[Step]:
 
 def events_chart(job: Job) -> dict[str, Any] | None:
     trail = job.chirp["trail"] if job.chirp else []
-    points = [(at, {name or "": events}) for time, name, events in trail if (at := moment(time))]
+    points = [
+        Point(at, {name or "": events}) for time, name, events in trail if (at := moment(time))
+    ]
     if len(points) < 2:
         return None
     colours = cycle(("running", "idle", "other", "stale"))
     names = [step["name"] or "" for step in steps(job)]
     lines = [Line(name, name or "Events", next(colours)) for name in names]
-    return time_chart(points, lines, (points[0][0], points[-1][0]))
+    return time_chart(points, lines)

@@ -46,7 +46,7 @@ from pools.condor.sources.base import (
 from pools.condor.sources.constraints import between
 from pools.condor.sources.dumps.records import ParsedDump, parse_dump
 from pools.condor.sources.dumps.source import Replacement, replacements
-from pools.condor.sources.sample.source import past_daemons, past_totals
+from pools.condor.sources.sample.source import past_daemons
 from pools.condor.sources.sample.timetable import SITES, chance
 
 __all__ = [
@@ -99,7 +99,6 @@ __all__ = [
     "parse_dump",
     "parses",
     "past_daemons",
-    "past_totals",
     "pattern_compiles",
     "querying",
     "references",

@@ -8,7 +8,7 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from pools.api import SPAN_PARAMETER, trend_response
+from pools.api import RANGE_PARAMETERS, trend_response
 from pools.daemons.figures import FIGURES
 from pools.filters import PoolFilter
 from pools.models import Daemon
@@ -58,7 +58,7 @@ class DaemonViewSet(viewsets.ReadOnlyModelViewSet[Daemon]):
     serializer_class = DaemonSerializer
     filterset_class = DaemonFilters
 
-    @extend_schema(parameters=[SPAN_PARAMETER], responses=PointSerializer(many=True), filters=False)
+    @extend_schema(parameters=RANGE_PARAMETERS, responses=PointSerializer(many=True), filters=False)
     @action(detail=True, filterset_class=None)
     def trend(self, request: Request, pk: str) -> Response:
         """Its figures over time, oldest first."""

@@ -1,3 +1,5 @@
+from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from django.shortcuts import get_object_or_404
@@ -6,7 +8,7 @@ from pools import trends
 from pools.daemons.figures import FIGURES, Figure, figures_of
 from pools.models import Daemon, Pool
 from pools.selection import PoolPage
-from web.charts import Line, time_chart
+from web.charts import Chart, ChartPanel, Line
 from web.templatetags.web import count, duration, percent
 
 # Each has figures of one unit. A daemon gets those whose figures its kind has.
@@ -57,13 +59,14 @@ class DaemonPage(PoolPage):
         return self.daemon.pool
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        daemon, span = self.daemon, trends.span_named(self.request.GET.get("span"))
+        daemon, pool = self.daemon, self.pool
+        panel = ChartPanel(self.request.GET, pool.now)
+        if not pool.is_dump:
+            panel.add(partial(trends.points, pool, daemon.series), list(_charts(daemon)))
         return super().get_context_data(
             daemon=daemon,
             figures=[(figure, _shown(daemon, figure)) for figure in figures_of(daemon.kind)],
-            charts={} if self.pool.is_dump else _charts(daemon, span),
-            span=span,
-            spans=trends.SPANS,
+            charts=panel,
         )
 
 
@@ -72,17 +75,13 @@ def _shown(daemon: Daemon, figure: Figure) -> str:
     return show(daemon.figures.get(figure.name))
 
 
-def _charts(daemon: Daemon, span: trends.Span) -> dict[str, dict[str, Any]]:
-    points, now = trends.points(daemon.pool, daemon.series, span), daemon.pool.now
-    for _, figures in points:
-        if "duty_cycle" in figures:
-            figures["duty_cycle"] *= 100
-    charts = {}
+def _charts(daemon: Daemon) -> Iterator[Chart]:
     for title, names in CHARTS.items():
         first = _NAMED[names[0]]
         if daemon.kind in first.kinds:
+            unit, scale = {"count": ("", 1), "seconds": (" s", 1), "ratio": (" %", 100)}[first.unit]
             colours = zip(names, ("idle", "other"), strict=False)
-            lines = [Line(name, _NAMED[name].label, colour) for name, colour in colours]
-            unit = {"count": "", "seconds": " s", "ratio": " %"}[first.unit]
-            charts[title] = time_chart(points, lines, (now - span.length, now), unit=unit)
-    return charts
+            lines = [
+                Line(name, _NAMED[name].label, colour, scale=scale) for name, colour in colours
+            ]
+            yield Chart(title, lines, unit)

@@ -1,24 +1,26 @@
-"""Sets up the sample pool, with a day of charts behind it."""
+"""Sets up the sample pool, with a day of its daemons' charts. `past` makes the others."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from checklists.models import Checklist
 from pools import trends
-from pools.condor import Values, past_daemons, past_totals
+from pools.condor import Values, past_daemons
 from pools.daemons.figures import read_figures
 from pools.models import Daemon, Pool
 from pools.polling.daemons import KINDS
 from pools.polling.readers import open_pool
-from portal.cycle import POOL_SERIES
+from pools.trends import Reading
+from portal.sample.incidents import RULE_EDITS
 from portal.sample.workers import add_sample_queues
 from throttling.models import Policy
 from throttling.rules import policies
 
 NAME = "sample"
 DEFAULT_JOBS = 5_000
+STEP = 600  # seconds between readings
 
 
 def set_up_sample(jobs: int = DEFAULT_JOBS, seed: int = 1) -> Pool:
@@ -32,29 +34,30 @@ def set_up_sample(jobs: int = DEFAULT_JOBS, seed: int = 1) -> Pool:
         return old
 
     now = pool.now
-    minutes_ago = [*range(24 * 60, 60, -4), *range(60, 0, -1)]
-    times = [now - timedelta(minutes=minutes) for minutes in minutes_ago]
+    last = now - timedelta(seconds=now.timestamp() % STEP)
+    times = [last - timedelta(seconds=ago) for ago in range(24 * 3600, -1, -STEP)]
     with open_pool(pool) as reader:
-        totals = reader.call(past_totals, [int(at.timestamp()) for at in times])
-        daemons = reader.call(past_daemons, [int(at.timestamp()) for at in times[::4]])
+        daemons = reader.call(past_daemons, [round(at.timestamp()) for at in times])
     with transaction.atomic():
         if old:
             old.delete()
         pool.save()
         _add_queues(pool)
-        for at, figures in zip(times, totals, strict=True):
-            trends.record(pool, POOL_SERIES, at, figures)
-        for at, ads in zip(times[::4], daemons, strict=True):
-            trends.record_many(pool, at, dict(map(_daemon_point, ads)))
+        readings = [
+            _daemon_reading(at, ad) for at, ads in zip(times, daemons, strict=True) for ad in ads
+        ]
         for checklist in Checklist.objects.filter(name="cms-si"):
-            for at in times[:-80]:  # until one agent stopped publishing it
-                trends.record(pool, checklist.series, at, {"cms_campaignname": 100})
+            # Until one agent stopped publishing it.
+            readings += (
+                Reading(checklist.series, at, {"cms_campaignname": 100}) for at in times[:-14]
+            )
+        trends.store(pool, readings, STEP)
     return pool
 
 
-def _daemon_point(ad: Values) -> tuple[str, dict[str, float]]:
+def _daemon_reading(at: datetime, ad: Values) -> Reading:
     daemon = Daemon(kind=KINDS[str(ad["mytype"])], name=str(ad["name"]))
-    return daemon.series, read_figures(daemon.kind, ad)
+    return Reading(daemon.series, at, read_figures(daemon.kind, ad))
 
 
 def _add_queues(pool: Pool) -> None:
@@ -76,5 +79,10 @@ def _add_queues(pool: Pool) -> None:
     ]
     names = [queue.name for queue in add_sample_queues(pool)]
     content = {"name": "Sample policy", "logic": "OR", "rules": rules, "queues": names}
-    policy = Policy.objects.filter(name=content["name"]).first() or Policy()
-    policies.store(policy, content, None, "created")
+    if policy := Policy.objects.filter(name=content["name"]).first():
+        policies.store(policy, content, None, "created")
+        return
+    for ago, limit, change in RULE_EDITS:
+        rules[0]["limit"] = limit
+        policy = policies.store(policy or Policy(), content, None, change)
+        policy.versions.filter(pk=policy.versions.latest("pk").pk).update(made_at=pool.now - ago)

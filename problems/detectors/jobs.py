@@ -1,6 +1,5 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from datetime import timedelta
 
 from django.db.models import Count, Q, Sum
 
@@ -13,6 +12,7 @@ from pools import trends
 from problems.detectors.context import Context, Finding
 from problems.diagnosis import nodes
 from problems.models import Kind
+from web.ranges import Range
 from web.templatetags.web import label, percent
 
 
@@ -97,18 +97,22 @@ def low_efficiency(context: Context) -> Iterator[Finding]:
             )
             wasted = round((row["running_cores"] or 0) * (1 - share))
             yield Finding(
-                name, evidence, context.link("group", name=name), wasted, schedds[row["name"]]
+                name,
+                evidence,
+                context.link("home", "workflow", name=name),
+                wasted,
+                schedds[row["name"]],
             )
 
 
 def fallen_coverage(context: Context) -> Iterator[Finding]:
     pool, opening = context.pool, population.opening_checklist(context.pool)
-    day = trends.Span("", timedelta(hours=24), 600)
+    day = Range.of_span("24h", context.now)
     answering = [pk for pk, schedd in context.schedds.items() if schedd.polled_at]
     for checklist in Checklist.objects.all():
         if checklist.opens_when and checklist != opening:
             continue
-        points = [point for _, point in trends.points(pool, checklist.series, day)]
+        points = [point.figures for point in trends.points(pool, checklist.series, day)]
         entries = list(checklist.entries.filter(implemented=True, required=True))
         for row in population.measure(entries, population.Selection(pool)):
             attribute = row.entry.attribute

@@ -7,6 +7,7 @@ from django.db.models import Count, Max, QuerySet
 
 from jobs.ads.holds import pattern_of
 from queues.models import State, Worker
+from web.ranges import Range
 
 
 @dataclass
@@ -22,10 +23,11 @@ class FailureGroup:
     workers: int = 0
 
 
-def grouped(workers: QuerySet[Worker], since: datetime) -> list[FailureGroup]:
+def grouped(workers: QuerySet[Worker], period: Range) -> list[FailureGroup]:
     """The largest group first."""
     alike = (
-        workers.filter(state__in=(State.FAILED, State.MISSED), ended_at__gte=since)
+        workers.filter(state__in=(State.FAILED, State.MISSED))
+        .filter(ended_at__gte=period.start, ended_at__lt=period.end)
         .values_list("state", "ce", "exit_code", "last_line", "message")
         .annotate(count=Count("pk"), latest=Max("pk"), at=Max("ended_at"))
         .order_by("-at", "-latest")

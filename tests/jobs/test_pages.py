@@ -121,9 +121,9 @@ def test_users_text_stays_text(fake, viewer):
     ("query", "url"),
     [
         ("3.0", "/jobs/"),
-        ("USER1", "/efficiency/group/?pool=test&by=owner&name=user1"),
-        ("alph", "/efficiency/group/?pool=test&by=workflow&name=alpha"),
-        ("empty", "/machines/?pool=test&site=Empty"),
+        ("USER1", "/owners/home/?pool=test&name=user1"),
+        ("alph", "/workflows/home/?pool=test&name=alpha"),
+        ("empty", "/sites/home/?pool=test&name=Empty"),
         ("slot1_2@node1", "/machines/node1.example/"),
     ],
 )

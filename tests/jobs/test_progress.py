@@ -212,7 +212,7 @@ def test_a_group_divides_sums_and_leaves_young_jobs_out(fake, api, viewer):
     ]
     assert group["sources"] == [{"name": "far", "read_bytes": 8, "read_seconds": 2}]
     assert api("efficiency", by="owner", jobs="running")["results"][0]["cpu_efficiency"] == 1
-    assert "An input file could not be read" in viewer.get("/efficiency/group/?name=w").text
+    assert "An input file could not be read" in viewer.get("/workflows/home/?name=w").text
 
 
 def test_the_reporter_can_be_downloaded(viewer):

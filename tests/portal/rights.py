@@ -145,6 +145,8 @@ API = [  # under /api/v1/
     *post(VIEWER, "saved-queries/", {"name": "new"}),
     Right(ADMINISTRATOR, "DELETE", "saved-queries/{savedquery}/", writes=True),  # someone else's
     *get(VIEWER, "groups/", "groups/users/"),
+    *get(VIEWER, "history/now/?by=owner&name=user01", "history/trend/?by=owner&name=user01"),
+    *get(VIEWER, "history/endings/?by=owner&name=user01", "history/marks/"),
     *get(VIEWER, "demand/", "demand/totals/"),
     *get(VIEWER, "daemons/", "daemons/{daemon}/", "daemons/{daemon}/trend/"),
     *get(VIEWER, "efficiency/", "efficiency/group/?by=owner&name=user01"),

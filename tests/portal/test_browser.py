@@ -30,7 +30,7 @@ def test_an_operator_finds_a_held_job_and_its_ad(sample):
     with signed_in_page(sample) as page:
         expect(page.get_by_text("Sample pool.")).to_be_visible()
         follow(page.get_by_role("link", name="6h"))
-        expect(page.locator(".chart .legendtext")).to_have_count(6)
+        expect(page.locator(".chart .legendtext")).to_have_count(7)
 
         follow(page.get_by_role("row", name=re.compile("^Held")).first.get_by_role("link"))
         expect(page.get_by_label("Status")).to_have_text("Held")

@@ -22,6 +22,7 @@ from portal.sample import setup
 from tests.harness.processes import reserve_port
 from throttling.provisioning.log import latest_decisions
 from throttling.tasks import run_worker_cycle
+from web.ranges import Range
 
 pytestmark = pytest.mark.django_db
 
@@ -119,9 +120,9 @@ def test_the_sample_pool_is_consistent_moves_and_is_labelled(api, viewer, monkey
     assert [use for use, cores in first["cores_by_use"].items() if not cores] == ["other"]
     assert api("capacity")["gpu_jobs"]["idle_gpus"] > 0
     assert min(first["held_jobs"], first["failed_jobs"], first["removed_jobs"]) > 0
-    day = trends.points(pool, "pool", trends.SPANS["24h"])
+    day = trends.points(pool, "pool", Range.of_span("24h", moment))
     assert len(day) > 140
-    assert all(figures for _, figures in day)
+    assert all(point.figures for point in day)
     for url in (
         "/",
         "/jobs/",

@@ -146,7 +146,7 @@ def test_a_list_refuses_a_value_that_it_would_drop(queue, viewer, query):
 
 
 @pytest.mark.parametrize(
-    "page", ["coverage/?", "coverage/map/?by=site&", "efficiency/group/?by=owner&name=user01&"]
+    "page", ["coverage/?", "coverage/map/?by=site&", "owners/home/?name=user01&"]
 )
 def test_other_pages_name_an_unknown_filter_too(queue, viewer, page):
     assert 'alert-danger" role="alert">' not in viewer.get(f"/{page}pool=test").text

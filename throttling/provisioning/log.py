@@ -59,7 +59,7 @@ def record_episodes(standings: list[Standing], now: datetime) -> None:
 
 
 def expire(now: datetime) -> None:
-    Episode.objects.filter(
-        ended_at__lt=now - timedelta(days=settings.PORTAL_KEEP_FINISHED_DAYS)
-    ).delete()
+    """Episodes are marked on charts, so they are kept for as long."""
+    days = max(settings.PORTAL_KEEP_FINISHED_DAYS, settings.PORTAL_KEEP_TREND_DAYS)
+    Episode.objects.filter(ended_at__lt=now - timedelta(days=days)).delete()
     LoggedDecision.objects.filter(at__lt=now - timedelta(days=KEEP_DECISIONS_DAYS)).delete()

@@ -1,18 +1,17 @@
 """The sample pool as a source of ads."""
 
-from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import cast
 
 import classad2
 
-from pools.condor.ads.ids import HELD, IDLE, RUNNING, JobId, JobKey, Listing, stamp
+from pools.condor.ads.ids import JobId, JobKey, Listing, stamp
 from pools.condor.ads.projection import Values
 from pools.condor.sources.base import CollectorStatus, CondorError, Location, SamplePool, Source
 from pools.condor.sources.sample.accounting_ads import accounting_ads, negotiator_settings
 from pools.condor.sources.sample.daemon_ads import SILENT_SCHEDD, daemon_ads
 from pools.condor.sources.sample.job_ads import global_id, job_ad, schedd_name
-from pools.condor.sources.sample.slot_ads import VERSION, offered_cores, slot_ads
+from pools.condor.sources.sample.slot_ads import VERSION, slot_ads
 from pools.condor.sources.sample.timetable import (
     DAY,
     LARGE_POOL_JOBS,
@@ -23,7 +22,6 @@ from pools.condor.sources.sample.timetable import (
 
 # A large sample opens with a shorter history, of about as many jobs as its queue has.
 LARGE_POOL_HISTORY_SECONDS = 9 * 3600
-CENSUS_MACHINES = 60
 
 
 class SampleSource:
@@ -116,35 +114,13 @@ class SampleSchedd:
         return (job_ad(self._timetable, job, self._now) for job in jobs)
 
 
-def past_totals(source: Source, times: Sequence[int]) -> list[dict[str, int]]:
-    """An operation for the sample pool alone, which can be asked about any moment."""
-    timetable = cast(SampleSource, source).timetable
-    cores = offered_cores(timetable)
-    return [_totals(timetable, time) | {"cores": cores} for time in times]
-
-
 def past_daemons(source: Source, times: Sequence[int]) -> list[list[Values]]:
-    """Like `past_totals`: every daemon's ad at each of those moments."""
+    """Every daemon's ad at each of those moments: an operation for the sample pool alone."""
     timetable = cast(SampleSource, source).timetable
     return [
         [{name.lower(): ad[name] for name in ad} for ad in daemon_ads(timetable, time)]
         for time in times
     ]
-
-
-def _totals(timetable: Timetable, now: int) -> dict[str, int]:
-    """Scaled up from some of the machines."""
-    every = timetable.machines // CENSUS_MACHINES | 1  # odd, so that every workflow is met
-    every += 2 * (every % 3 == 0)
-    totals = Counter[str]()
-    names = {IDLE: "idle", RUNNING: "running", HELD: "held"}
-    for seat in timetable.seats(every=every):
-        for job in timetable.queued(seat, now):
-            status = names[job.state(now)[0]]
-            totals[f"{status}_jobs"] += 1
-            totals[f"{status}_cores"] += seat.workflow.cores
-    scale = timetable.machines / len(range(0, timetable.machines, every))
-    return {name: round(total * scale) for name, total in totals.items()}
 
 
 def _order(job: SampleJob) -> tuple[int, int, int]:

@@ -1,0 +1,151 @@
+"""The sample pool's past, made up from its first readings so that it leads up to them."""
+
+import math
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from django.db import transaction
+from django.db.models import Min
+
+from history import endings, queue_readings
+from history.subjects import KINDS
+from jobs.reports import job_counts
+from jobs.reports.job_counts import start_of_hour
+from pools import trends
+from pools.condor import chance
+from pools.models import Pool
+from pools.trends import HOUR, Reading
+from portal.sample import incidents
+from portal.sample.incidents import Outage
+from web.charts import STALE
+
+DAY = 24 * HOUR
+# The seconds between points, and the age up to which they are that far apart.
+STEPS = {600: DAY, HOUR: 14 * DAY, 6 * HOUR: 37 * DAY, DAY: 365 * DAY}
+MANY_LINES = 200  # rosters with more members get only a day, to keep the first poll quick
+
+OFFERED, RUNNING, IDLE, HELD = "offered", "running", "idle", "held"
+# How each figure moves. Any other follows the running jobs.
+TRAITS = {
+    **dict.fromkeys(["cores", "totalcpus", "offered_cores"], OFFERED),
+    **dict.fromkeys(["idle_jobs", "idle_cores", "idlejobs", "matching_idle_jobs"], IDLE),
+    **dict.fromkeys(["held_jobs", "held_cores", "heldjobs"], HELD),
+}
+
+
+class Line(NamedTuple):
+    series: str
+    member: str
+    figures: dict[str, Any]  # as they are now
+    until: datetime  # when its real readings begin
+    is_hourly: bool = False
+
+    @property
+    def is_of_roster(self) -> bool:
+        return self.series.startswith(trends.roster(""))
+
+
+def give_a_past(pool: Pool) -> None:
+    """Once, after its first readings."""
+    if not _lacks_a_past(pool):
+        return
+    with transaction.atomic():
+        pool.stored.select_for_update().first()  # a second task waits here
+        if not _lacks_a_past(pool):
+            return
+        lines = [*_queue_lines(pool), *_ending_lines(pool)]
+        now, of_rosters = pool.now, DAY if len(lines) > MANY_LINES else STEPS[6 * HOUR]
+        outages = incidents.stage(pool)
+        for step in STEPS:
+            readings: list[Reading] = []
+            for line in lines:
+                reach = of_rosters if line.is_of_roster else STEPS[DAY]
+                readings += _readings(line, step, now, reach, outages[line.series, line.member])
+            trends.store(pool, readings, step)
+
+
+def _lacks_a_past(pool: Pool) -> bool:
+    sites = pool.trend_points.filter(series=queue_readings.series("site"), member="")
+    first = sites.order_by("at").first()
+    return first is not None and first.step_seconds == 0
+
+
+def _queue_lines(pool: Pool) -> Iterator[Line]:
+    series = [trends.POOL_SERIES, *map(queue_readings.series, KINDS)]
+    series += [queue.series for queue in pool.queues.all()]
+    for name in series:
+        points = pool.trend_points.filter(series=name)
+        if newest := points.filter(member="", step_seconds=0).order_by("at").last():
+            until = points.aggregate(first=Min("at"))["first"]
+            for member, figures in points.filter(at=newest.at).values_list("member", "figures"):
+                yield Line(name, member, figures | ({} if member else {STALE: 0}), until)
+
+
+def _ending_lines(pool: Pool) -> Iterator[Line]:
+    """With the mean of the hours that its jobs cover, of which the first is not whole."""
+    hours = endings.unstored_hours(pool)[1:]
+    totals: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    for reading in endings.readings(pool, job_counts.rollups(pool), KINDS, hours):
+        totals[reading.series, reading.member].update(reading.figures)
+    for (series, member), total in totals.items():
+        figures = {name: amount / len(hours) for name, amount in total.items()}
+        yield Line(series, member, figures, start_of_hour(hours.start), is_hourly=True)
+
+
+def _readings(
+    line: Line, step: int, now: datetime, reach: int, outages: list[Outage]
+) -> Iterator[Reading]:
+    seed = zlib.crc32(line.member.encode()) % 1000
+    if line.member and "workflow" in line.series:
+        reach = min(reach, (4 + seed % 30) * DAY)  # when it was submitted
+    for time in _times(line, step, int(now.timestamp()), reach):
+        levels = _levels(time, now.timestamp() - time, seed)
+        struck = [(part, each.depth) for each in outages if (part := each.share_of(time, step))]
+        lost, depth = max(struck, default=(0, 0))
+        figures: dict[str, Any] = {}
+        for name, present in line.figures.items():
+            if not present:
+                figures[name] = present
+            elif line.is_hourly:
+                level = levels[RUNNING] * (0.8 + 0.4 * chance(time, seed, len(name)))
+                level *= 1 + 9 * lost * depth if name == "failed_jobs" else 1 - lost * depth
+                figures[name] = int(present * level + chance(time, seed))
+            elif (trait := TRAITS.get(name, RUNNING)) != RUNNING:
+                figures[name] = round(present * levels[trait])
+            else:
+                usual = present * levels[RUNNING]
+                figures[name] = mean = round(usual * (1 - lost * depth))
+                if step >= 6 * HOUR or 0 < lost < 1:
+                    low, high = usual * min(1 - depth, 0.92), min(usual * 1.04, present)
+                    figures[name] = 1, mean, min(round(low), mean), max(round(high), mean)
+        yield Reading(line.series, datetime.fromtimestamp(time, UTC), figures, line.member)
+
+
+def _times(line: Line, step: int, now: int, reach: int) -> range:
+    """Each step hands over to the next where one of the longer begins."""
+    steps = [each for each in STEPS if each >= HOUR or not line.is_hourly]
+    if step not in steps:
+        return range(0)
+    starts = [(now - STEPS[own]) // longer * longer for own, longer in pairwise([*steps, DAY])]
+    place, until = steps.index(step), int(line.until.timestamp())
+    end = min(starts[place - 1], until) if place else until
+    return range(max(starts[place], (now - reach) // step * step), end, step)
+
+
+def _levels(time: int, age: float, seed: int) -> dict[str, float]:
+    """As shares of today's figures. The pool has grown, and has busy days and weeks."""
+    size = 1 - 0.06 * (age // (70 * DAY))
+    swing = min(age / (2 * HOUR), 1)  # so that the past meets the present
+    daily = math.sin(time / DAY * math.tau + seed / 500)
+    weekly = math.sin(time / (9.3 * DAY) * math.tau + seed / 300)
+    noise = chance(time, seed)
+    return {
+        OFFERED: size,
+        RUNNING: size * (1 - swing * (0.1 + 0.05 * daily + 0.05 * weekly + 0.03 * noise)),
+        IDLE: size * (1 + swing * (0.2 * daily + 0.3 * weekly + 0.05 * noise)),
+        HELD: size * (1 - swing * (0.3 + 0.2 * weekly * daily + 0.05 * noise)),
+    }
