@@ -43,7 +43,7 @@ _HEADING = (  # all that it takes to file an ad
 _EPOCH_FOOTER = re.compile(
     r"\*\*\* (?:(?P<type>[A-Z]+) )?ClusterId=.* RunInstanceI[dD]=.* CurrentTime=(?P<time>\d+)"
 )
-_GZIP = b"\x1f\x8b"
+GZIP = b"\x1f\x8b"
 
 
 class Record(NamedTuple):
@@ -75,11 +75,9 @@ def parse_dump(source: Source, path: Path, name: str, limit_mb: int) -> ParsedDu
         text, _ = webencodings.decode(_unpacked(path, name, limit_mb), "utf-8")
         with gzip.GzipFile(fileobj=content, mode="wb", compresslevel=2, mtime=0) as archive:
             for written in split(text):
-                footer = _EPOCH_FOOTER.match(written.footer)
-                if footer and "epochwritedate" not in written.attributes:
-                    written.add(written.line, from_new(f"EpochWriteDate = {footer['time']}"))
+                in_footer = epoch_type_in_footer(written)
                 ad = Ad(_heading(written), ad)
-                record = _record(ad, written, name, footer and footer["type"])
+                record = _record(ad, written, name, in_footer)
                 archive.write(orjson.dumps(tuple(record)) + b"\n")
                 digest.update((written.schedd + record.text).encode())
                 dump.counts[record.kind] += 1
@@ -106,7 +104,7 @@ def records(path: Path) -> Iterator[Record]:
 
 def _unpacked(path: Path, name: str, limit_mb: int) -> bytes:
     content = path.read_bytes()
-    if not content.startswith(_GZIP):
+    if not content.startswith(GZIP):
         return content
     try:
         content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(limit_mb * 2**20 + 1)
@@ -125,15 +123,15 @@ def _heading(written: WrittenAd) -> classad2.ClassAd:
     attributes = [written.attributes[name] for name in _HEADING if name in written.attributes]
     if not all(attribute.is_literal for attribute in attributes):
         attributes = list(written.attributes.values())
-    return classad2.ClassAd(_text(attributes))
+    return classad2.ClassAd(ad_text(attributes))
 
 
-def _text(attributes: Iterable[Attribute]) -> str:
+def ad_text(attributes: Iterable[Attribute]) -> str:
     return "[" + ";".join([attribute.text for attribute in attributes if attribute.text]) + "]"
 
 
 def _record(ad: Ad, written: WrittenAd, file_name: str, epoch_type: str | None) -> Record:
-    text = _text(map(written.attributes.__getitem__, sorted(written.attributes)))
+    text = ad_text(map(written.attributes.__getitem__, sorted(written.attributes)))
     time = _time(ad, "servertime") or max(_time(ad, name) for name in _TIMES)
     exact = bool(_time(ad, "servertime"))
     my_type = str(ad.value("mytype") or "").lower()
@@ -144,7 +142,7 @@ def _record(ad: Ad, written: WrittenAd, file_name: str, epoch_type: str | None) 
         return Record("slot", str(ad.value("name")), None, 0, time, exact, text)
     if my_type not in ("", "job", "cluster") and not ("procid" in ad and "jobstatus" in ad):
         return Record("other", "", None, 0, time, exact, text)
-    epoch_type = epoch_type or _epoch_type(ad)
+    epoch_type = epoch_type or epoch_type_of(ad)
     if epoch_type not in (None, "EPOCH"):
         return Record("other", "", None, 0, time, exact, text)
 
@@ -168,7 +166,15 @@ def _record(ad: Ad, written: WrittenAd, file_name: str, epoch_type: str | None) 
     )
 
 
-def _epoch_type(ad: Ad) -> str | None:
+def epoch_type_in_footer(written: WrittenAd) -> str | None:
+    """Also gives the ad the footer's time, if it has none."""
+    footer = _EPOCH_FOOTER.match(written.footer)
+    if footer and "epochwritedate" not in written.attributes:
+        written.add(written.line, from_new(f"EpochWriteDate = {footer['time']}"))
+    return footer["type"] if footer else None
+
+
+def epoch_type_of(ad: Ad) -> str | None:
     """Before HTCondor 24.10 only the footer says. A transfer's record has no JobStatus."""
     if not _time(ad, "epochwritedate"):
         return None

@@ -43,6 +43,7 @@ CUT_OFF_ATTRIBUTES = 5
 class DumpError(Exception):
     def __init__(self, line: int, cause: str) -> None:
         super().__init__(f"line {line}: {cause}")
+        self.line, self.cause = line, cause
 
 
 @dataclass
@@ -62,6 +63,10 @@ class WrittenAd:
 def split(text: str) -> Iterator[WrittenAd]:
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return SPLITTERS[syntax_of(text)](text)
+
+
+def syntax_of(text: str) -> str:
     if _NO_JOBS.fullmatch(text):
         raise DumpError(
             1,
@@ -75,8 +80,7 @@ def split(text: str) -> Iterator[WrittenAd]:
             "no ClassAds found. Save the output of condor_q, condor_history or condor_status "
             "with -long, -json or -xml, as it is or gzipped",
         )
-    splitters = {"xml": _split_xml, "json": _split_json, "new": _split_new, "long": _split_long}
-    return splitters[str(start.lastgroup)](text)
+    return str(start.lastgroup)
 
 
 def _split_long(text: str) -> Iterator[WrittenAd]:
@@ -242,6 +246,9 @@ def _split_xml(text: str) -> Iterator[WrittenAd]:
         raise DumpError(text.rstrip().count("\n") + 1, "the file is cut off")
     if not ad.line and "</classads>" not in text:
         raise DumpError(1, "this XML holds no ClassAds")
+
+
+SPLITTERS = {"xml": _split_xml, "json": _split_json, "new": _split_new, "long": _split_long}
 
 
 def _last_banner(text: str) -> str:
