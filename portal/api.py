@@ -18,6 +18,7 @@ import queries.api
 import queues.api
 import shares.api
 import throttling.api
+import usage.api
 import workflows.api
 from jobs.reports.demand_views import DemandViewSet
 from jobs.reports.efficiency_views import EfficiencyViewSet
@@ -153,5 +154,7 @@ urlpatterns = [
     path("configuration/", ConfigurationView.as_view()),
     path("capacity/", capacity.api.CapacityView.as_view()),
     path("capacity/sites/", capacity.api.SiteCapacityView.as_view()),
+    path("usage/", usage.api.UsageView.as_view()),
+    path("usage/imports/", usage.api.ImportView.as_view()),
     *router.urls,
 ]

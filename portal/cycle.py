@@ -30,6 +30,7 @@ from throttling.provisioning import log
 from throttling.provisioning.cycle import run as run_worker_cycle
 from usage.accounting.polls import Accountant
 from usage.accounting.upkeep import fill_from_stored_jobs
+from usage.importing import uploads
 from web.background import in_threads
 
 
@@ -119,6 +120,7 @@ def expire() -> None:
         endings.store_settled(pool, now)
     retention.expire(now)
     trends.thin(now)
+    uploads.expire(now)
     questions.expire()
     tracking.expire(now)
     log.expire(now)

@@ -102,6 +102,7 @@ MENU = {
             Tab("User priorities", "group-users", with_groups),
         ]),
         Entry("Usage", "chart-column", [
+            Tab("Usage", "usage"),
             Tab("Efficiency", "efficiency"),
             Tab("Right-sizing", "right-sizing"),
         ]),

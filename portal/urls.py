@@ -26,6 +26,7 @@ urlpatterns = [
     path("", include("problems.urls")),
     path("", include("throttling.urls")),
     path("", include("queues.urls")),
+    path("", include("usage.urls")),
     path("", include("shares.urls")),
     path("", include("capacity.urls")),
     path("", include("queries.urls")),

@@ -12,11 +12,13 @@ from django.urls import reverse
 from jobs.models import HistoryGap
 from pools import selection
 from pools.dumps import describe_counts
+from pools.models import Pool
 from pools.selection import PoolPage
 from portal import overview
 from portal.auth.roles import UPLOAD_DUMPS
 from portal.search import search
 from portal.uploads import import_uploads
+from usage.tasks import add_uploads
 
 
 class Overview(PoolPage):
@@ -49,7 +51,10 @@ class Search(PoolPage):
 
 class UploadForm(forms.Form):
     name = forms.CharField(
-        label="Pool name", max_length=100, help_text="A new name, or that of a pool made of dumps."
+        label="Pool name",
+        max_length=100,
+        help_text="A new name, or that of a pool made of dumps. "
+        "With a live pool's name, history files are added to its usage.",
     )
 
 
@@ -58,10 +63,12 @@ def upload(request: HttpRequest) -> HttpResponse:
         raise PermissionDenied("Only Operators can upload dumps.")
     form = UploadForm(request.POST or None)
     if form.is_valid():
+        name, files = form.cleaned_data["name"], request.FILES.getlist("files")
         try:
-            pool, results = import_uploads(
-                form.cleaned_data["name"], request.FILES.getlist("files")
-            )
+            if live := Pool.objects.filter(name=name, kind=Pool.Kind.LIVE).first():
+                add_uploads(live, files, request.user)
+                return redirect(reverse("usage-history", query={"pool": name}))
+            pool, results = import_uploads(name, files)
         except ValidationError as error:
             form.add_error(None, error.messages)
         else:

@@ -2,15 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
-from datetime import datetime, timedelta
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 from typing import NamedTuple
 
+from django.db import transaction
 from django.db.models import Min
 
 from jobs.models import Job, PollState
 from pools.models import Pool
 from usage.models import Period
+
+TICK = 300  # seconds; the pauses in a file are measured in these
+NEAR = timedelta(hours=1)  # gaps that are closer are kept as one
 
 
 class Gap(NamedTuple):
@@ -29,6 +34,38 @@ class Knowledge:
     @property
     def begins_at(self) -> datetime | None:
         return min(self.known_from.values(), default=None)
+
+
+@dataclass
+class RecordTimes:
+    """When the jobs of one schedd in one file ended."""
+
+    first: int = 2**32
+    last: int = 0
+    ticks: set[int] = field(default_factory=set)
+
+    def add(self, time: int) -> None:
+        self.first, self.last = min(self.first, time), max(self.last, time)
+        self.ticks.add(time // TICK)
+
+    @property
+    def longest_pause(self) -> timedelta:
+        ticks = max((after - before for before, after in pairwise(sorted(self.ticks))), default=0)
+        return timedelta(seconds=TICK * (ticks + 1))
+
+
+def note_file(pool: Pool, schedd: str, times: RecordTimes) -> None:
+    """Rotated files that follow each other are kept as one period."""
+    new = Period(pool=pool, schedd=schedd, kind=Period.Kind.FILE, longest_pause=times.longest_pause)
+    new.starts_at, new.ends_at = (datetime.fromtimestamp(t, UTC) for t in (times.first, times.last))
+    with transaction.atomic():
+        for old in Period.objects.filter(pool=pool, schedd=schedd, kind=new.kind):
+            pause = max(old.longest_pause, new.longest_pause)
+            if max(old.starts_at, new.starts_at) - min(old.ends_at, new.ends_at) <= pause:
+                new.starts_at = min(old.starts_at, new.starts_at)
+                new.ends_at, new.longest_pause = max(old.ends_at, new.ends_at), pause
+                old.delete()
+        new.save()
 
 
 def note_polled(state: PollState) -> None:
@@ -50,7 +87,7 @@ def note_polled(state: PollState) -> None:
 
     found = schedd.gaps.filter(found_at__gte=noted_to) if noted_to else schedd.gaps.all()
     for starts_at, ends_at in found.order_by("ends_at").values_list("starts_at", "ends_at"):
-        last = own.filter(kind=Period.Kind.GAP, ends_at__gte=starts_at).first()
+        last = own.filter(kind=Period.Kind.GAP, ends_at__gte=starts_at - NEAR).first()
         gap = last or Period(**fields, kind=Period.Kind.GAP, starts_at=starts_at, ends_at=ends_at)
         gap.starts_at, gap.ends_at = min(gap.starts_at, starts_at), max(gap.ends_at, ends_at)
         gap.save()
@@ -83,8 +120,8 @@ def knowledge_of(pool: Pool) -> Knowledge:
 def gaps_in(periods: list[Period]) -> list[tuple[datetime, datetime]]:
     """Those of one schedd: what polls missed or did not reach, and no file has.
 
-    Between two rotated files there is a pause with no record. It is no gap unless it is longer than
-    the pauses inside the files.
+    After a rotated file there is a pause with no record. It is no gap unless it is longer than the
+    pauses inside the file.
     """
     files = [period for period in periods if period.kind == Period.Kind.FILE]
     whole = min(p.starts_at for p in periods), max(p.ends_at for p in periods)

@@ -44,9 +44,11 @@ from pools.condor.sources.base import (
     SamplePool,
 )
 from pools.condor.sources.constraints import between
+from pools.condor.sources.dumps.history import HistoryBatch, read_history
 from pools.condor.sources.dumps.records import ParsedDump, parse_dump
 from pools.condor.sources.dumps.source import Replacement, replacements
-from pools.condor.sources.sample.source import past_daemons
+from pools.condor.sources.sample.seats import WorkflowSeats, seats_by_workflow
+from pools.condor.sources.sample.source import history_seconds, past_daemons
 from pools.condor.sources.sample.timetable import SITES, chance
 
 __all__ = [
@@ -62,6 +64,7 @@ __all__ = [
     "Constraint",
     "DumpedPool",
     "Findings",
+    "HistoryBatch",
     "JobId",
     "JobKey",
     "Judgement",
@@ -81,12 +84,14 @@ __all__ = [
     "SamplePool",
     "Value",
     "Values",
+    "WorkflowSeats",
     "actions",
     "all_of",
     "between",
     "chance",
     "commands",
     "digest",
+    "history_seconds",
     "in_batches",
     "inspection",
     "is_on_a_slot",
@@ -101,9 +106,11 @@ __all__ = [
     "past_daemons",
     "pattern_compiles",
     "querying",
+    "read_history",
     "references",
     "replacements",
     "runaways",
+    "seats_by_workflow",
     "stamp",
     "stamp_time",
 ]

@@ -17,6 +17,7 @@ from portal.sample.incidents import RULE_EDITS
 from portal.sample.workers import add_sample_queues
 from throttling.models import Policy
 from throttling.rules import policies
+from usage.sample import add_past_usage
 
 NAME = "sample"
 DEFAULT_JOBS = 5_000
@@ -43,6 +44,7 @@ def set_up_sample(jobs: int = DEFAULT_JOBS, seed: int = 1) -> Pool:
             old.delete()
         pool.save()
         _add_queues(pool)
+        add_past_usage(pool)
         readings = [
             _daemon_reading(at, ad) for at, ads in zip(times, daemons, strict=True) for ad in ads
         ]

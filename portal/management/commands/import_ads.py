@@ -1,21 +1,36 @@
+import time
 from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
+
+from django.core.management.base import CommandError
 
 from pools.dumps import import_dumps
 from pools.models import Pool
 from portal import cycle
 from portal.management.base import PortalCommand
+from usage.importing.files import add_file, describe, new_import
+
+PROGRESS_SECONDS = 5
 
 
 class Command(PortalCommand):
-    help = "Loads the saved output of condor_q, condor_history or condor_status as a pool."
+    help = (
+        "Loads the saved output of condor_q, condor_history or condor_status as a pool, "
+        "or adds history files to the usage of a live pool."
+    )
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("files", nargs="+", type=Path, metavar="FILE")
-        parser.add_argument("--pool", metavar="NAME", help="a new pool, or one made of dumps")
+        parser.add_argument(
+            "--pool", metavar="NAME", help="a new pool, one made of dumps, or a live one"
+        )
 
     def handle(self, *, files: list[Path], pool: str | None, **_: Any) -> None:
+        # Only when it is named, since what is added to a live pool stays.
+        if live := Pool.objects.filter(name=pool, kind=Pool.Kind.LIVE).first():
+            self._add_history(live, files)
+            return
         name = pool or Pool.choose(None).name
         dumped, results = import_dumps(name, [(path.name, path) for path in files])
         if cycle.needs_polling(dumped):
@@ -25,3 +40,23 @@ class Command(PortalCommand):
             for warning in result.warnings:
                 self.note(warning)
             self.stdout.write(str(result))
+
+    def _add_history(self, pool: Pool, paths: list[Path]) -> None:
+        for path in paths:
+            if not path.is_file():
+                raise CommandError(f"{path}: no such file.")
+        errors = []
+        for path in paths:
+            file, noted_at = new_import(pool, path.name, path.stat().st_size), time.monotonic()
+            for _ in add_file(file, path):
+                if time.monotonic() > noted_at + PROGRESS_SECONDS:
+                    self.note(f"{file}: {file.fraction:.0%}, {describe(file)}")
+                    noted_at = time.monotonic()
+            for warning in file.warnings:
+                self.note(f"{file}: {warning}")
+            if file.jobs or file.runs:
+                self.stdout.write(f"{file}: {describe(file)}")
+            if file.error:
+                errors.append(f"{file}: {file.error}")
+        if errors:
+            raise CommandError("\n".join(errors))

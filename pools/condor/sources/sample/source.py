@@ -24,6 +24,10 @@ from pools.condor.sources.sample.timetable import (
 LARGE_POOL_HISTORY_SECONDS = 9 * 3600
 
 
+def history_seconds(jobs: int) -> int:
+    return DAY if jobs < LARGE_POOL_JOBS else LARGE_POOL_HISTORY_SECONDS
+
+
 class SampleSource:
     def __init__(self, origin: SamplePool) -> None:
         self._origin = origin
@@ -66,7 +70,7 @@ class SampleSource:
 class SampleSchedd:
     def __init__(self, timetable: Timetable, number: int, origin: SamplePool) -> None:
         self._timetable, self._number, self._now = timetable, number, origin.now
-        self._depth = DAY if origin.jobs < LARGE_POOL_JOBS else LARGE_POOL_HISTORY_SECONDS
+        self._depth = history_seconds(origin.jobs)
 
     def queue_length(self) -> int:
         return len(self.listing(None).stamps)

@@ -1,0 +1,1 @@
+"""Old history files, added to the usage of a live pool."""
