@@ -75,8 +75,10 @@ class JobActionForm(forms.ModelForm[Action]):
         self.initial["kind"] = wanted
         for name, suggestion in suggestions(chosen).items():
             self.fields[name].help_text = suggestion.evidence
-            if suggestion.explains_a_hold:
-                self.initial |= {name: suggestion.value, "kind": wanted or Kind.EDIT_AND_RELEASE}
+            if suggestion.cure:
+                self.initial.update(
+                    {name: suggestion.cure, "kind": wanted or Kind.EDIT_AND_RELEASE}
+                )
 
     @property
     def value_fields(self) -> list[forms.BoundField]:

@@ -59,7 +59,7 @@ class Outcome(models.TextChoices):
     DONE = "done"
     REFUSED = "refused"
     GONE = "gone"
-    CHANGED = "changed", "Changed since the preview"
+    CHANGED = "changed", "Left alone"  # it has changed since the preview
     NOT_TRIED = "not_tried", "Not tried"
     UNKNOWN = "unknown"  # the command may have been sent, and nothing was read back
 

@@ -17,11 +17,12 @@ class Resource:
 
     name: str
     attributes: Mapping[str, int]
-    in_words: Callable[[Any], str] = str
     column: str = ""
-    used_column: str = ""
     column_factor: int = 1
+    in_words: Callable[[int], str] = str  # of a value in the column's unit
+    used_column: str = ""
     step: int = 1  # that a suggestion is rounded up to
+    hold_words: str = ""  # a pattern for the reason of a job that was held for exceeding it
 
     def edits(self, value: int, present: Collection[str]) -> dict[str, int]:
         """Each of its attributes that the job has, by their lower-case names; else the first."""
@@ -29,45 +30,52 @@ class Resource:
         return {name: value * self.attributes[name] for name in names or list(self.attributes)[:1]}
 
     def setting(self, value: int) -> str:
-        return f"{self.name} to {self.in_words(value)}"
+        return f"{self.name} to {self.in_words(value * self.column_factor)}"
 
     def current(self, columns: Mapping[str, Any]) -> str:
         stored = columns[self.column]
-        return f"{self.name} {'not set' if stored is None else self.stored_in_words(stored)}"
+        return f"{self.name} {'not set' if stored is None else self.in_words(stored)}"
 
-    def stored_in_words(self, stored: int) -> str:
-        return self.in_words(stored / self.column_factor if self.column_factor > 1 else stored)
-
-    def suggest(self, requested: int | None, used: int | None) -> int | None:
-        """From the most that any of the jobs asks for, and the most that any has used."""
-        if not used:
-            return None
-        wanted = math.ceil(used * HEADROOM / self.column_factor / self.step) * self.step
-        return wanted if wanted * self.column_factor > (requested or 0) else None
+    def with_headroom(self, needed: int) -> int:
+        """From the column's unit to the one that is typed."""
+        return math.ceil(needed * HEADROOM / self.column_factor / self.step) * self.step
 
 
 # HTCondor itself enforces only the first two. The others are what sites and CEs go by.
 _WALL_TIME = dict.fromkeys(("AllowedExecuteDuration", "AllowedJobDuration"), 60)
 _WALL_TIME |= dict.fromkeys(("JobTimeLimit", "MaxRuntime", "BatchRuntime"), 60)
 _WALL_TIME["MaxWallTimeMins"] = 1
-_megabytes = partial(size, unit="MB")
 
 RESOURCES = {  # by the field of an action
     "memory_mb": Resource(
-        "memory", {"RequestMemory": 1}, _megabytes, "memory_mb", "memory_used_mb", step=512
+        "memory",
+        {"RequestMemory": 1},
+        column="memory_mb",
+        in_words=partial(size, unit="MB"),
+        used_column="memory_used_mb",
+        step=512,
+        hold_words="memory|rss",
     ),
     "disk_mb": Resource(
-        "disk", {"RequestDisk": 1024}, _megabytes, "disk_kb", "disk_used_kb", 1024, step=512
+        "disk",
+        {"RequestDisk": 1024},
+        column="disk_kb",
+        column_factor=1024,
+        in_words=partial(size, unit="KB"),
+        used_column="disk_used_kb",
+        step=512,
+        hold_words="disk",
     ),
     "cores": Resource("cores", {"RequestCpus": 1}, column="requested_cores"),
     "wall_minutes": Resource(
         "wall time",
         _WALL_TIME,
-        lambda minutes: duration(60 * minutes),
-        "wall_limit_seconds",
-        "run_seconds",
-        60,
+        column="wall_limit_seconds",
+        column_factor=60,
+        in_words=duration,
+        used_column="run_seconds",
         step=30,
+        hold_words="duration|wall|run ?time",
     ),
     "priority": Resource("priority", {"JobPrio": 1}),
 }

@@ -11,6 +11,7 @@ from django.http import QueryDict
 
 from jobs.filters import JobFilters
 from jobs.models import Job
+from jobs.models.job import JobQuerySet
 from pools.condor import in_batches
 from pools.models import Pool
 from queries.results import jobs_of
@@ -67,10 +68,10 @@ def _filtered(pool: Pool, queued: QuerySet[Job], given: QueryDict) -> Selection:
     ids = _ids(filters.qs.order_by()[: MAX_JOBS + 1])
     _refuse_too_many(len(ids))
     words = "; ".join(f"{name} = {', '.join(values)}" for name, values in given.lists())
-    return Selection(f"The filters {words}", ids)
+    return Selection(f"Filters: {words}", ids)
 
 
-def _found(pool: Pool, queued: QuerySet[Job], query: UUID) -> Selection:
+def _found(pool: Pool, queued: JobQuerySet, query: UUID) -> Selection:
     found = jobs_of(query)
     if found.pool != pool:
         raise ValidationError(f"That query was of the pool {found.pool}.")
@@ -83,7 +84,7 @@ def _found(pool: Pool, queued: QuerySet[Job], query: UUID) -> Selection:
         if (schedd, *key) in wanted
     }
     warnings = list(found.notices) if found.cut else []
-    return Selection(f"The query {found.constraint}", sorted(ids), len(wanted) - len(ids), warnings)
+    return Selection(f"Query: {found.constraint}", sorted(ids), len(wanted) - len(ids), warnings)
 
 
 def _ids(jobs: QuerySet[Job]) -> list[int]:

@@ -2,18 +2,17 @@
 
 from typing import NamedTuple
 
-from django.db.models import Count, F, Max, Q
+from django.db.models import Max, Q
 
 from actions.resources import RESOURCES, Resource
 from actions.selection import Selection
 
-NEAR_THE_LIMIT = 0.9
+BY_POLICY = (3, 21, 26, 34, 46, 47)  # the hold codes with which limits are enforced
 
 
 class Suggestion(NamedTuple):
     evidence: str
-    value: int | None
-    explains_a_hold: bool  # a held job has used about all that it asks for
+    cure: int | None  # the value, if some of the jobs were held for exceeding their request
 
 
 def suggestions(selection: Selection) -> dict[str, Suggestion]:
@@ -23,23 +22,20 @@ def suggestions(selection: Selection) -> dict[str, Suggestion]:
 
 
 def _suggestion(resource: Resource, selection: Selection) -> Suggestion:
-    at_limit = {f"{resource.used_column}__gte": F(resource.column) * NEAR_THE_LIMIT}
-    parts = [
-        jobs.aggregate(
-            requested=Max(resource.column),
-            used=Max(resource.used_column),
-            held=Count("pk", filter=Q(status="held", **at_limit)),
-        )
-        for jobs in selection.batches()
-    ]
-    requested, used, held = (
-        max(filter(None, (part[name] for part in parts)), default=None)
-        for name in ("requested", "used", "held")
-    )
-    value, show = resource.suggest(requested, used), resource.stored_in_words
+    held = Q(status="held", hold_code__in=BY_POLICY, hold_pattern__iregex=resource.hold_words)
+    largest = {
+        "requested": Max(resource.column),
+        "used": Max(resource.used_column),
+        "exceeded": Max(resource.column, filter=held),
+    }
+    parts = [jobs.aggregate(**largest) for jobs in selection.batches()]
+    requested, used, exceeded = (max((p[name] or 0 for p in parts), default=0) for name in largest)
+    # Use is sampled, so a job that was stopped at its limit may seem to have stayed far below it.
+    value = resource.with_headroom(max(used, exceeded))
+    is_a_raise = 0 < requested < value * resource.column_factor and (exceeded or used > requested)
     evidence = [
-        f"Largest request: {show(requested)}." if requested else "",
-        f"Most used: {show(used)}." if used else "No use has been measured.",
-        f"Suggested: {value}, which is a quarter more than that, rounded up." if value else "",
+        f"Largest request: {resource.in_words(requested)}." if requested else "",
+        f"Most used: {resource.in_words(used)}." if used else "No use has been measured.",
+        f"Suggested: {value}, which leaves a quarter to spare." if is_a_raise else "",
     ]
-    return Suggestion(" ".join(filter(None, evidence)), value, bool(value and held))
+    return Suggestion(" ".join(filter(None, evidence)), value if is_a_raise and exceeded else None)

@@ -28,7 +28,7 @@ class Feed:
         self._index = first.union(*others, all=True).order_by("-time", "source", "-row")
 
     def count(self) -> int:
-        return self._index.count()
+        return int(self._index.count())
 
     def __getitem__(self, part: slice) -> list[Entry]:
         return [self._entry(*row) for row in self._index[part]]

@@ -19,6 +19,7 @@ from web.edits.differences import differences, in_words
 from web.edits.versions import content_at
 from web.edits.wholes import PARTS
 
+APPS = ("queues", "throttling", "checklists", "problems")  # whose settings every role may read
 MAX_DIFFERENCES = 8
 _LONG_AGO = Value(datetime(1971, 1, 1, tzinfo=UTC))
 
@@ -58,9 +59,10 @@ def sources() -> Iterator[Source]:
     yield Source(Topic.SWITCH, PoolSwitch.objects.all(), "at", "by", _pool_switch)
     yield Source(Topic.RULE, PolicyVersion.objects.all(), "made_at", "made_by__username", _policy)
     parts = {each.model for each in PARTS.values()}  # a version of their whole shows them
-    for model in apps.get_models():
-        if hasattr(model, "history") and model not in parts:
-            yield from _of_versions(model)
+    for app in APPS:
+        for model in apps.get_app_config(app).get_models():
+            if hasattr(model, "history") and model not in parts:
+                yield from _of_versions(model)
 
 
 def _of_versions(model: Any) -> Iterator[Source]:

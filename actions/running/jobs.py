@@ -49,7 +49,7 @@ def act_on_schedd(action: Action, name: str) -> None:
 
 def have_read_again(action: Action, schedd: Schedd) -> None:
     """An edit shows in no listing. The lease keeps out a poll that has read the old values."""
-    keys = action.targets.filter(daemon=schedd.name).values_list("cluster", "proc")
+    keys = [each.key for each in action.targets.filter(daemon=schedd.name).iterator()]
     with Lease(schedd).held(wait=True):
         for some in in_batches(keys):
             Job.objects.filter(schedd=schedd, queued=True).among(some).update(generation=-1)
@@ -88,7 +88,7 @@ class _Batch:
         edits = {each: self._edits_of(ad) for each, ad in ads.items()}
         for each, own in edits.items():
             alike[each.owner, tuple(own)].append(each)
-        refusals = {}
+        refusals: dict[Target, str] = {}
         for group in alike.values():
             refusals |= dict.fromkeys(group, self._set(group, edits[group[0]]))
         mark = self.action.mark

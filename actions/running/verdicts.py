@@ -18,8 +18,8 @@ NOT_ALLOWED = "The connection test says what the action token may do."
 
 DONE = Result(Outcome.DONE)
 GONE = Result(Outcome.GONE, "It had left the queue.")
-MOVED = Result(Outcome.CHANGED, "Its status has changed, so it was left alone.")
-EDITED = Result(Outcome.CHANGED, "Someone has changed its requests, so it was left alone.")
+MOVED = Result(Outcome.CHANGED, "Its status has changed since the preview.")
+EDITED = Result(Outcome.CHANGED, "Its requests have changed since the preview.")
 
 Edits = Mapping[str, int | str]
 
@@ -51,7 +51,7 @@ def after_edit(ad: Values | None, previewed: int, edits: Edits, mark: str, refus
     result = MOVED if stamp_of(ad) != previewed else refused(refusal)
     if some := [name for name in edits if is_set[name] and name != NOTE]:
         rest = ", ".join(name for name in edits if not is_set[name])
-        return Result(result.outcome, f"It has the new {', '.join(some)}, but no new {rest}.")
+        return Result(Outcome.REFUSED, f"It has the new {', '.join(some)}, but no new {rest}.")
     return result
 
 
@@ -86,7 +86,8 @@ def after_verb(
 def after_release_of_edited(released: Result) -> Result:
     if released == DONE:
         return DONE
-    return Result(released.outcome, "It has the new values, but this action did not release it.")
+    outcome = Outcome.GONE if released.outcome == Outcome.GONE else Outcome.REFUSED
+    return Result(outcome, f"It got the new values, but was not released. {released.detail}")
 
 
 def refused(refusal: str) -> Result:

@@ -28,7 +28,7 @@ def action_bar(context: Context) -> dict[str, Any]:
             filters.setlist(name, [value for value in values if value.strip()])
     if not filters.get("queued"):
         filters["queued"] = "true"
-    if filters["queued"].lower() in ("false", "0"):
+    if str(filters["queued"]).lower() in ("false", "0"):
         return {}
     return {"pool": context["pool"], "filters": filters.urlencode()}
 

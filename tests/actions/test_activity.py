@@ -38,7 +38,7 @@ def test_it_shows_actions_pauses_rule_edits_and_switches(fake, actor, ann, opera
     assert rows[0]["result"] == "Done: 1"
     assert rows[2]["result"].endswith("→ 7")
     assert "limit 10 in 30 min → Missed workers per CE, limit 5" in rows[6]["result"]
-    assert api("activity", topic="pause")["count"] == 3
+    assert [api("activity", topic=topic)["count"] for topic in ("action", "pause")] == [1, 3]
     assert api("activity", by="ann")["count"] == 1
     assert api("activity", to="2020-01-01")["count"] == 0
     assert "=Bad &lt;input&gt;" in operator.get("/activity/").text

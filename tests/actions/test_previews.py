@@ -16,10 +16,12 @@ from tests.actions.conftest import ACTIONS, ask, confirm, preview, targets
 OVER_MEMORY = {
     "JobStatus": 5,
     "HoldReasonCode": 34,
-    "HoldReason": '"Went over its 2048 MB, really"',
+    "HoldReason": '"Went over its memory limit of 2048 MB, really"',
     "RequestMemory": 2048,
     "MemoryUsage": 3100,
     "RemoteWallClockTime": 60,
+    "DiskUsage": 900,
+    "RequestDisk": "DiskUsage",
 }
 
 
@@ -94,6 +96,7 @@ def test_a_held_group_is_given_more_memory_and_released_in_one_step(fake, actor,
     page = ann.get(address)
     offered = page.context["form"].initial
     assert (offered["kind"], offered["memory_mb"]) == ("edit_and_release", 4096)
+    assert "disk_mb" not in offered  # it uses all that it asks for, but was not held for that
     body = {"kind": "edit_and_release", "memory_mb": 4096, "reason": "<b>More</b>"}
     page = ann.post(address, body, follow=True)
     assert "Confirm: Set memory to 4\u00a0GB and release 2 jobs" in page.text
