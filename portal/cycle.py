@@ -7,6 +7,7 @@ from django.db import connection
 from django.db.models import F, Max
 from django.utils import timezone
 
+from actions import previews
 from capacity.demand import find_stranded_cores
 from checklists.coverage.sightings import record_coverage
 from history import endings, queue_readings
@@ -125,3 +126,4 @@ def expire() -> None:
     tracking.expire(now)
     log.expire(now)
     lifecycle.expire(now)
+    previews.expire(now)
