@@ -191,7 +191,7 @@ def _start(pool: Pool, worker: Worker) -> Finding:
         return Finding(Outcome.FAILED, "The schedd no longer knows of it.", link=output)
     if worker.is_active and worker.state != State.HELD:
         return Finding(Outcome.WAITING, *_why_waiting(pool, worker))
-    found = f"It is {worker.state}. {worker.message}\n{worker.last_line}".strip()
+    found = f"The worker's state is “{worker.state}”. {worker.message}\n{worker.last_line}".strip()
     if worker.ce_fault:
         return Finding(Outcome.FAILED, found, CE_CURES[CeFault(worker.ce_fault)], link=output)
     if JOINING_RIGHTS[0] in worker.last_line:
