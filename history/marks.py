@@ -90,7 +90,8 @@ def _edits(queues: QuerySet[Queue], period: Range) -> list[PolicyVersion]:
 
 def _of_problem(problem: Problem) -> Mark:
     times = problem.started_at, problem.ended_at
-    return Mark(Kind.PROBLEM, *times, str(problem), problem.evidence, problem.link)
+    title = f"{capfirst(problem.get_kind_display().lower())}: {problem.subject}"
+    return Mark(Kind.PROBLEM, *times, title, problem.evidence, problem.link)
 
 
 def _of_episode(episode: Episode) -> Mark:
