@@ -10,7 +10,7 @@ from queries.validators import ConstraintError, validate_columns, validate_const
 def _completing(field: str, example: str) -> forms.TextInput:
     """The page has a list for each such input, which it fills as one types."""
     attributes = {"list": f"{field}-names", "autocomplete": "off", "spellcheck": "false"}
-    return forms.TextInput(attributes | {"autocapitalize": "off", "placeholder": example})
+    return forms.TextInput(attributes | {"autocapitalize": "off", "placeholder": f"e.g. {example}"})
 
 
 class NamesField(forms.Field):
@@ -35,6 +35,12 @@ class QueryForm(forms.Form):
     group_by = NamesField(
         label="Group and count by", required=False, widget=_completing("group_by", "Owner")
     )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        # Above a result, an example would pass for a part of its query.
+        for field in self.fields.values() if self.is_bound else ():
+            field.widget.attrs.pop("placeholder", None)
 
     def clean_over(self) -> str:
         return str(self.cleaned_data["over"] or Over.QUEUE)

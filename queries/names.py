@@ -12,10 +12,9 @@ from pools.condor import ATTRIBUTE_NAME, is_secret, querying
 from pools.models import Pool
 from pools.polling.collector import slot_attributes
 from queries.models import AttributeNames, Over
-from queries.validators import MAX_NAME_LENGTH
 
 LEARNT_FOR = timedelta(hours=1)
-MAX_NAMES = 5_000
+MAX_NAMES, MAX_NAME_LENGTH = 5_000, 100
 MAX_SUGGESTIONS = 20
 EXAMPLE_SLOTS = 20
 

@@ -4,14 +4,15 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from django.core.exceptions import ValidationError
 from django.urls import reverse
 
 from jobs.models import Job
 from pools.condor import querying
-from pools.validators import MAX_EXPRESSION_LENGTH
 from queries.models import Over, Result
 from queries.results import cells
 from queries.tally import Row
+from queries.validators import validate_constraint
 
 
 class Line(NamedTuple):
@@ -71,7 +72,9 @@ def _members(result: Result, values: list[querying.Cell]) -> str | None:
         undefined = f"(isUndefined({name}) || isError({name}))"
         tests.append(undefined if value is None else f"{name} =?= {_literal(value)}")
     constraint = " && ".join(tests)
-    if len(constraint) > MAX_EXPRESSION_LENGTH or querying.find_fault(constraint):
+    try:
+        validate_constraint(constraint)
+    except ValidationError:
         return None
     terms = {"constraint": constraint, "attributes": " ".join(result.attributes or result.group_by)}
     return reverse("query", query={"pool": result.pool.name, "over": result.over, **terms})

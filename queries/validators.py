@@ -1,10 +1,13 @@
+from urllib.parse import quote_plus
+
 from django.core.exceptions import ValidationError
 
 from pools.condor import querying
 from pools.validators import MAX_EXPRESSION_LENGTH, validate_attribute_name
 
 MAX_ATTRIBUTES = 30
-MAX_NAME_LENGTH = 100
+# A URL holds the whole query, and web servers take about 8,000 characters of one.
+MAX_CONSTRAINT_IN_URL, MAX_NAMES_IN_URL = 5_000, 1_000
 OWN_COLUMNS = ("schedd", "job_id", "jobs", "slot", "slots")
 
 
@@ -21,6 +24,8 @@ def validate_constraint(text: str) -> None:
         raise ValidationError(
             f"A constraint can have {MAX_EXPRESSION_LENGTH:,} characters at most."
         )
+    if len(quote_plus(text, errors="replace")) > MAX_CONSTRAINT_IN_URL:
+        raise ValidationError("This constraint is too long to fit in a URL. Shorten it.")
     if fault := querying.find_fault(text):
         message, start, end = fault
         raise ConstraintError(message, (text[:start], text[start:end], text[end:]))
@@ -29,9 +34,9 @@ def validate_constraint(text: str) -> None:
 def validate_columns(names: list[str]) -> None:
     if len(names) > MAX_ATTRIBUTES:
         raise ValidationError(f"Name {MAX_ATTRIBUTES} attributes at most.")
+    if len(" ".join(names)) > MAX_NAMES_IN_URL:
+        raise ValidationError(f"These names can have {MAX_NAMES_IN_URL:,} characters in all.")
     for at, name in enumerate(names):
-        if len(name) > MAX_NAME_LENGTH:
-            raise ValidationError(f"A name can have {MAX_NAME_LENGTH} characters at most.")
         validate_attribute_name(name)
         if name in OWN_COLUMNS:
             raise ValidationError(

@@ -47,6 +47,7 @@ def _web_server(address: str) -> list[str]:
     return [
         *("gunicorn", "portal.wsgi", f"--bind={address}", "--workers=2", "--threads=4"),
         *("--graceful-timeout=2", "--no-control-socket", "--log-level=warning"),
+        "--limit-request-line=8190",  # a URL can hold a whole query
     ]
 
 
