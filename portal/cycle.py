@@ -24,6 +24,7 @@ from portal.sample.gaps import keep_a_sample_gap
 from portal.sample.past import give_a_past
 from portal.sample.workers import move_sample_workers
 from problems import alerts, lifecycle
+from queries.models import Result
 from queues.batch_info.statistics import Statistics
 from queues.workers import tracking
 from shares.polling import store_accounts
@@ -123,6 +124,7 @@ def expire() -> None:
     trends.thin(now)
     uploads.expire(now)
     questions.expire()
+    Result.objects.expire()
     tracking.expire(now)
     log.expire(now)
     lifecycle.expire(now)

@@ -26,6 +26,16 @@ def sample(tmp_path_factory):
         yield portal
 
 
+def test_a_link_runs_its_query_and_names_complete(sample):
+    with signed_in_page(sample) as page:
+        page.goto("/query/?over=slots&group_by=State")
+        expect(page.get_by_role("cell", name="Claimed", exact=True)).to_be_visible()
+        assert "result=" in page.url
+        page.get_by_label("Constraint").press_sequentially("Cpus > 1 && totalslotc")
+        offered = page.locator("#constraint-names option").first
+        expect(offered).to_have_attribute("value", "Cpus > 1 && TotalSlotCpus")
+
+
 def test_an_operator_finds_a_held_job_and_its_ad(sample):
     with signed_in_page(sample) as page:
         expect(page.get_by_text("Sample pool.")).to_be_visible()

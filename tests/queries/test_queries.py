@@ -207,7 +207,7 @@ def test_results_are_few_and_expire(two, ask, viewer, colleague, monkeypatch):
     assert found == [200, 404, 200, 200]
     Result.objects.update(asked_at=timezone.now() - timedelta(minutes=61))
     assert viewer.get(others["url"]).status_code == 404
-    Result.objects.expire()
+    cycle.expire()
     assert not Result.objects.exists()
 
 
