@@ -1,6 +1,7 @@
 """The API takes what its OpenAPI schema lists, and refuses the rest."""
 
 import json
+import threading
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,6 +15,9 @@ from rest_framework.request import Request
 from rest_framework.utils.json import strict_constant
 
 from web.strict import CSRF_FIELD, unused_parameters
+
+# drf-spectacular loads its extensions at their first use, and fails if two threads do that at once.
+_describing = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,8 @@ class UsesAllInput(BasePermission):
         method = "GET" if request.method == "HEAD" else str(request.method)
         if method == "OPTIONS" or not hasattr(view, method.lower()) or not request.resolver_match:
             return True
-        operation = _operation(request.resolver_match.func, method)
+        with _describing:
+            operation = _operation(request.resolver_match.func, method)
         given = request.query_params.copy()
         given.pop("format", None)  # Django REST framework has checked it
         if faults := unused_parameters(given, operation.parameters, operation.repeatable):
