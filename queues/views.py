@@ -37,14 +37,8 @@ CHARTS = (
             Line("totalcpus", "Offered", "offered", "dashed"),
         ),
     ),
-    Chart(
-        "Jobs",
-        (
-            Line("runningjobs", "Running", "running", "area"),
-            Line("idlejobs", "Idle", "idle"),
-            Line("heldjobs", "Held", "held"),
-        ),
-    ),
+    Chart("Jobs waiting", (Line("idlejobs", "Idle", "idle"), Line("heldjobs", "Held", "held"))),
+    Chart("Jobs running", (Line("runningjobs", "Running", "running", "area"),)),
 )
 WORKER_LEVELS = Line("running", "Running", "running", "area"), Line("waiting", "Waiting", "idle")
 WORKER_ENDINGS = (

@@ -133,6 +133,7 @@ class EfficiencyList(PoolListPage):
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         if (form := kwargs["form"]).is_valid():
             kwargs |= form.context(self.pool)
+            kwargs["noun"] = form.cleaned_data["by"].replace("_", " ")
             kwargs["has_homes"] = form.cleaned_data["by"] in job_counts.LABELS
             kwargs["has_events"] = _has_events(kwargs.get("page", ()))
         return super().get_context_data(**kwargs)

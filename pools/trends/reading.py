@@ -16,6 +16,7 @@ STEPS = {
     tiers.TEN_MINUTES: timedelta(hours=6),
     tiers.HOUR: timedelta(hours=73),
     tiers.SIX_HOURS: timedelta(days=32),
+    tiers.DAY: timedelta(days=120),
 }
 NO_READINGS: Tally = (0, 0, 0, 0)
 

@@ -137,11 +137,11 @@ def _times(line: Line, step: int, now: int, reach: int) -> range:
 
 
 def _levels(time: int, age: float, seed: int) -> dict[str, float]:
-    """As shares of today's figures. The pool has grown, and has busy days and weeks."""
+    """As shares of today's figures. The pool has grown, and has busy hours and weeks."""
     size = 1 - 0.06 * (age // (70 * DAY))
     swing = min(age / (2 * HOUR), 1)  # so that the past meets the present
     daily = math.sin(time / DAY * math.tau + seed / 500)
-    weekly = math.sin(time / (9.3 * DAY) * math.tau + seed / 300)
+    weekly = sum(math.sin(time / (days * DAY) * math.tau + seed) for days in (9, 23, 61)) / 3
     noise = chance(time, seed)
     return {
         OFFERED: size,

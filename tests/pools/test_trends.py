@@ -78,7 +78,10 @@ def test_a_short_outage_and_a_short_silence_still_show_on_a_years_chart(fake, ap
     record(fake.pool, {m: n for m, n in readings.items() if not 400 < start - m < 420})
     trends.thin(NOW)
     assert fake.pool.trend_points.count() == 2
-    outage, silence = api("pools/test/trend", span="1y")["results"]
+    [day] = api("pools/test/trend", span="1y")["results"]
+    assert (day["extremes"], day["incomplete"]) == ({"n": [0, 100]}, ["n"])
+    date = ago(start).date()
+    outage, silence = api("pools/test/trend", **{"from": date, "to": date})["results"]
     assert outage["figures"]["n"] == pytest.approx(100 * 179 / 180)
     assert (outage["extremes"], outage["incomplete"]) == ({"n": [0, 100]}, [])
     assert (silence["figures"], silence["incomplete"]) == ({"n": 100}, ["n"])
