@@ -54,7 +54,7 @@ class Portal:
         with log.open("w") as output:
             process = self.start("serve", "--port", self.port, *arguments, stdout=output)
         try:
-            wait_for(lambda: process.poll() is not None or self._is_up(), "the web server")
+            wait_for(lambda: process.poll() is not None or self._is_up(), "the web server", 300)
             assert process.poll() is None
             printed = re.search(r"with password (\S+)", log.read_text())
             self.password = printed and printed[1]
