@@ -88,6 +88,7 @@ class _Poll:
         self.history_was_read_at = self.state.history_read_at
         self.slow_rules = set() if full else projection.rule_keys & set(schedd.slow_rules)
         self.projection = projection.without(self.slow_rules)
+        self.has_read_queue = False
         self.is_up_to_date = False  # every queued job has been read with this projection
         self.is_complete = False
         if self.store.queue.filter(is_costly=True).exists():
@@ -121,8 +122,7 @@ class _Poll:
         self._save(self._queued(self.reader, sorted(whole), also=None), queued=True)
         self._save(self._projected(sorted(set(due) - whole)), queued=True)
         self.is_up_to_date = len(outdated) == len(found.outdated)
-        if listing.stamps or not listing.is_snapshot:
-            self.state.queue_read_at = self.started
+        self.has_read_queue = bool(listing.stamps) or not listing.is_snapshot
 
     def read_history(self, listing: Listing) -> None:
         self.state.limits = self.reader.call(operations.limits, self.schedd.location)
@@ -163,6 +163,8 @@ class _Poll:
     def roll_up(self) -> None:
         with self.lease.transaction():
             rollups.roll_up_queue(self.schedd)
+            if self.has_read_queue:  # no sooner, or pages would take the missing rollups for zeros
+                self.state.queue_read_at = self.started
             self.state.save()
             self._note_rules()
             self.store.observer.poll_ended(self.state, self.is_complete)
