@@ -134,6 +134,8 @@ class KindSerializer(Serializer[Any]):
     command = _text(source="family.command")
     gpus = _count(source="family.gpus")
     jobs = IntegerField()
+    workflows = IntegerField(help_text="Over 1 where small ones are taken together.")
+    last_at = DateTimeField(allow_null=True, help_text="When the latest ended, or was held.")
     memory = AdviceSerializer()
     disk = AdviceSerializer()
     cores = AdviceSerializer()

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from jobs.ingest import retention
-from jobs.models import hour_of
+from jobs.models import PollState, hour_of
 from tests.workflows.conftest import DAY, HOUR, NOW
 from workflows.completion.estimate import Pace, estimate
 
@@ -85,6 +85,13 @@ def test_removals_give_no_rate_and_nor_does_a_schedd_that_is_down(schedd, progre
     assert (found["stale"], found["ends_at"], found["left"]) == (True, None, 3)
 
 
+def test_a_history_without_its_queue_does_not_say_that_all_has_ended(schedd, progress, api):
+    submit(schedd, 1, range(3), ended=NOW - HOUR)
+    assert progress()["fraction"] == 1
+    PollState.objects.update(queue_read_at=None)  # as with a dump of condor_history
+    assert api("workflow-progress")["results"][0]["fraction"] is None
+
+
 HOURS = [hour_of(MOMENT) - ago for ago in range(6)]
 STEADY = Pace(
     left=300,
@@ -107,7 +114,7 @@ def test_a_steady_rate_gives_the_end():
         ({"endings": {HOURS[0]: 9}}, "Too few"),
         ({"endings": dict.fromkeys(HOURS[2:], 100)}, "changing"),
         ({"endings": {HOURS[0]: 500}}, "changing"),
-        ({"last_submitted_at": MOMENT - timedelta(hours=1)}, "still being submitted"),
+        ({"last_submitted_at": MOMENT - timedelta(hours=11)}, "still being submitted"),
         ({"left": 10**9}, "more than 90 days"),
     ],
 )

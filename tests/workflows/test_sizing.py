@@ -92,6 +92,11 @@ def test_a_rare_kind_of_job_gets_advice_of_its_own(other):
     assert [(kind.jobs, kind.memory.verdict) for kind in kinds] == [(980, "lower"), (20, "keep")]
 
 
+def test_an_owners_small_workflows_are_taken_together():
+    jobs = like(JOB, 21, workflow="large") + [replace(JOB, workflow=f"w{n}") for n in range(20)]
+    assert [(k.family.workflow, k.workflows) for k in kinds_of(jobs)] == [("large", 1), (None, 20)]
+
+
 def test_cores_and_disk_get_lines_too():
     job = replace(JOB, requested_cores=8, cores=8, cpu_efficiency=0.255, memory_mb=1000)
     [kind] = kinds_of(like(job, 20, disk_kb=10 * 1024**2, disk_used_kb=950_000))

@@ -11,6 +11,7 @@ RATE_HOURS, LATEST_HOURS = 6, 2  # clock hours, the current one included
 ENOUGH_ENDINGS = 10
 STEADY_WITHIN = 2  # the factor by which the latest rate may differ
 SUBMITTING = timedelta(minutes=10)  # a large submission can outlast the start of its first job
+QUIET = timedelta(days=1)  # with no new jobs for so long, or for half its life, it has them all
 HORIZON_HOURS = 90 * 24
 
 
@@ -38,7 +39,8 @@ def estimate(pace: Pace, now: datetime) -> Estimate:
     began = pace.first_started_at
     if not pace.running or began is None or began >= now:
         return Estimate(why_not="None of its jobs is running.")
-    if (pace.last_submitted_at or began) > max(rate_start(now), began + SUBMITTING):
+    quiet_from = now - min((now - began) / 2, QUIET)
+    if (pace.last_submitted_at or began) > max(quiet_from, began + SUBMITTING):
         return Estimate(why_not="Jobs are still being submitted to it.")
 
     def endings_and_rate(hours: int) -> tuple[int, float]:

@@ -58,13 +58,16 @@ class Progress:
 def progress_of(pool: Pool, names: Collection[Name]) -> dict[Name, Progress]:
     starts = history_starts(pool)
     stale = {schedd.pk for schedd in pool.schedds.all() if schedd.stale}
+    unread = set(pool.schedds.filter(poll_state__queue_read_at=None).values_list("pk", flat=True))
     found = {}
     for name, records in records_of(pool, names).items():
         records.ended, since = present_stretch(records)
         schedds = {each.schedd for each in (*records.queued, *records.ended)}
         known_from = max((starts[schedd] for schedd in schedds), default=pool.now)
         progress = _counted(Progress(name, since=since), records)
-        if progress.unit == "jobs" and since and since < known_from:
+        if progress.unit == "jobs" and schedds & unread:
+            progress = replace(progress, why_unknown="The queue of its schedd has not been read.")
+        elif progress.unit == "jobs" and since and since < known_from:
             progress = _with_unseen_jobs(pool, progress)
         progress = replace(progress, stale=any(each.schedd in stale for each in records.queued))
         found[name] = replace(progress, estimate=_estimate(progress, records, known_from, pool.now))

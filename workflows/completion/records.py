@@ -126,8 +126,12 @@ def _add_factories(records: dict[Name, Records], pool: Pool) -> None:
     for schedd, factories in states.values_list("schedd", "factories"):
         for clusters in in_batches([int(cluster) for cluster in factories]):
             made = Job.objects.filter(schedd=schedd, cluster__in=clusters)
-            last = made.values("cluster").annotate(last=Max("pk")).values("last")
-            for cluster, name in Job.objects.filter(pk__in=last).values_list("cluster", "workflow"):
+            last = Job.objects.filter(schedd=schedd).among(
+                list(made.values_list("cluster").annotate(Max("proc")))
+            )
+            for cluster, name in dict(
+                last.order_by("pk").values_list("cluster", "workflow")
+            ).items():
                 if name in records:
                     records[name].unmaterialized_jobs += factories[str(cluster)]
 

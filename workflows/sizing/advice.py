@@ -15,6 +15,7 @@ WORTH_LOWERING = 0.9  # of the present request
 STEP_MB = 128  # in which slots give out memory
 CORE_TOLERANCE = 1.05  # a job's wrapper uses a little CPU time too
 BINS = 24
+FAR_OFF = 4  # times the largest use; a request beyond that would squeeze all jobs into a few bins
 
 Verdict = Literal["lower", "keep", "raise", "try_more", "too_few", "unmeasured"]
 
@@ -97,18 +98,20 @@ def _distribution(resource: str, needs: Sequence[Need], unmeasured: int) -> Advi
         return None if need.was_stopped else need.amount
 
     requests = [need.requested for need in needs]
+    requested, largest = median_high(requests), max(need.amount for need in needs)
+    far_off = resource != CORES and requested > FAR_OFF * largest
     return Advice(
         resource,
         "too_few",
         len(needs),
         unmeasured,
         outgrown_jobs=sum(need.outgrew for need in needs),
-        requested=median_high(requests),
+        requested=requested,
         requests_vary=len(set(requests)) > 1,
         median_used=percentile(50),
         p95_used=percentile(FITTED_PERCENT),
         most_used=percentile(100),
-        bins=_bins(needs, max(median_high(requests), *(need.amount for need in needs))),
+        bins=_bins(needs, largest if far_off else max(requested, largest)),
     )
 
 

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import NamedTuple
 
 from workflows.sizing.advice import ENOUGH_JOBS, STEP_MB, Advice, advise
@@ -21,6 +22,8 @@ class Family(NamedTuple):
 class Kind:
     family: Family
     jobs: int
+    workflows: int  # if several, the family names none
+    last_at: datetime | None  # of an old kind, the submit file may have changed since
     memory: Advice
     disk: Advice
     cores: Advice
@@ -45,13 +48,14 @@ class _Member(NamedTuple):
 
 def kinds_of(jobs: Iterable[SizedJob]) -> list[Kind]:
     """Those with enough jobs to go by, the largest first."""
-    families = defaultdict(list)
-    for job in jobs:
-        if any(tells_of(job, resource) for resource in RESOURCES):
-            family = Family(
-                job.owner, job.workflow, job.command, job.requested_cores, job.gpus or 0
-            )
-            families[family].append(job)
+    telling = [job for job in jobs if any(tells_of(job, resource) for resource in RESOURCES)]
+    sizes, families = Counter(map(_family, telling)), defaultdict(list)
+    for job in telling:
+        # Some owners give every small submission a name of its own.
+        family = _family(job)
+        families[family if sizes[family] >= ENOUGH_JOBS else family._replace(workflow=None)].append(
+            job
+        )
     kinds = [
         _kind(family, alike)
         for family, members in families.items()
@@ -62,12 +66,20 @@ def kinds_of(jobs: Iterable[SizedJob]) -> list[Kind]:
     return sorted(kinds, key=lambda kind: -kind.jobs)
 
 
+def _family(job: SizedJob) -> Family:
+    return Family(job.owner, job.workflow, job.command, job.requested_cores, job.gpus or 0)
+
+
 def _kind(family: Family, members: Sequence[_Member]) -> Kind:
     def advice(resource: str) -> Advice:
         telling = [member for member in members if tells_of(member.job, resource)]
         return advise(resource, [need_of(job, resource, first[resource]) for job, first in telling])
 
-    return Kind(family, len(members), advice(MEMORY), advice(DISK), advice(CORES))
+    last_at = max(filter(None, (member.job.sized_at for member in members)), default=None)
+    workflows = len({member.job.workflow for member in members})
+    return Kind(
+        family, len(members), workflows, last_at, advice(MEMORY), advice(DISK), advice(CORES)
+    )
 
 
 def _by_request(members: Sequence[_Member], resource: str) -> list[list[_Member]]:

@@ -3,6 +3,7 @@
 import math
 import re
 from dataclasses import dataclass
+from datetime import datetime
 from typing import NamedTuple
 
 from jobs.status import ENDED
@@ -19,6 +20,7 @@ _MEMORY_LIMIT = re.compile(r"memory limit of (\d{1,9}) megabytes")
 class SizedJob:
     """Its fields are columns of `Job`."""
 
+    sized_at: datetime | None = None
     owner: str | None = None
     workflow: str | None = None
     command: str | None = None

@@ -51,11 +51,10 @@ def sizing_of(pool: Pool, by: str, name: str | None) -> Sizing:
     jobs = Job.objects.filter(
         schedd__pool=pool, has_copy=False, sized_at__isnull=False, **{by: name}
     )
-    rows = list(jobs.order_by("-sized_at").values_list("sized_at", *_COLUMNS)[: LATEST_JOBS + 1])
-    latest = rows[:LATEST_JOBS]
-    kinds = kinds_of(SizedJob(*row[1:]) for row in latest)
-    since = latest[-1][0] if latest else None
-    return Sizing(by, name, len(latest), since, len(rows) > LATEST_JOBS, kinds)
+    rows = list(jobs.order_by("-sized_at").values_list(*_COLUMNS)[: LATEST_JOBS + 1])
+    latest = [SizedJob(*row) for row in rows[:LATEST_JOBS]]
+    since = latest[-1].sized_at if latest else None
+    return Sizing(by, name, len(latest), since, len(rows) > LATEST_JOBS, kinds_of(latest))
 
 
 def ranking(pool: Pool, by: str, days: int) -> list[dict[str, Any]]:

@@ -79,13 +79,13 @@ def histogram(advice: Advice) -> dict[str, Any]:
     bars = []
     for number, each in enumerate(advice.bins):
         if jobs := each.jobs + each.stopped_jobs:
-            height = max(100 * jobs / tallest, 3)
+            height = max(85 * jobs / tallest, 3)
             place = {"x": number * width, "width": 0.9 * width, "y": 100 - height, "height": height}
             bars.append({name: f"{value:.1f}" for name, value in place.items()} | {"bin": each})
     marks = {"requested": advice.requested, "advised": advice.request if advice.line else None}
     return {
         "advice": advice,
         "bars": bars,
-        "top": top,
+        "top": advice.bins[-2].up_to,  # the last bin is a spare
         "marks": {name: f"{100 * at / top:.1f}" for name, at in marks.items() if at and at <= top},
     }
