@@ -13,10 +13,16 @@ HOUR, DAY = 3600, 86_400
 
 
 @pytest.fixture
-def schedd(fake, monkeypatch):
-    """The fake schedd, which the portal has watched for ten days. The clock stands at `NOW`."""
+def now(monkeypatch):
+    """Stops the clock at `NOW`. It comes before signing in, or the session would have expired."""
     now = datetime.fromtimestamp(NOW, UTC)
     monkeypatch.setattr(timezone, "now", lambda: now)
+    return now
+
+
+@pytest.fixture
+def schedd(now, fake):
+    """The fake schedd, which the portal has watched for ten days."""
     schedd = fake.pool.schedds.create(name=fake.a.name, listed_at=now)
     PollState.objects.create(schedd=schedd, first_polled_at=now - timedelta(days=10))
     return fake.a

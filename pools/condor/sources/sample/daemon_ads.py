@@ -6,6 +6,7 @@ from typing import Any
 
 import classad2
 
+from pools.condor.sources.sample.campus import CAMPUS_SCHEDD, CAMPUS_SLOTS
 from pools.condor.sources.sample.job_ads import schedd_name
 from pools.condor.sources.sample.slot_ads import VERSION
 from pools.condor.sources.sample.timetable import DAY, SEAT_CORES, Timetable, chance
@@ -27,6 +28,8 @@ def daemon_ads(timetable: Timetable, now: int) -> Iterator[classad2.ClassAd]:
     for number in range(timetable.schedds):
         figures = _schedd(number, seats // timetable.schedds, reported)
         yield _ad("Scheduler", schedd_name(number), reported, figures)
+    campus = _schedd(timetable.schedds, CAMPUS_SLOTS, reported)
+    yield _ad("Scheduler", CAMPUS_SCHEDD, reported, campus)
     yield _ad("Scheduler", SILENT_SCHEDD, reported - STUCK_SECONDS, {})
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import classad2
 
+from pools.condor.sources.sample.campus import CAMPUS_CORES
 from pools.condor.sources.sample.timetable import (
     LIMITED_WORKFLOW,
     SEAT_CORES,
@@ -50,7 +51,7 @@ def offered_cores(timetable: Timetable) -> int:
     pilots = range(timetable.machines)
     online = sum("Offline" not in state for state in IDLE_HOSTS.values())
     idle_cores = len(pilots[::PILOTS_PER_IDLE_HOST]) * online * IDLE_HOST_CORES
-    return idle_cores + sum(_size(timetable, machine) for machine in pilots)
+    return CAMPUS_CORES + idle_cores + sum(_size(timetable, machine) for machine in pilots)
 
 
 def slot_ads(timetable: Timetable, machine: int, now: int) -> Iterator[classad2.ClassAd]:

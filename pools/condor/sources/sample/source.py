@@ -9,6 +9,7 @@ from pools.condor.ads.ids import JobId, JobKey, Listing, stamp
 from pools.condor.ads.projection import Values
 from pools.condor.sources.base import CollectorStatus, CondorError, Location, SamplePool, Source
 from pools.condor.sources.sample.accounting_ads import accounting_ads, negotiator_settings
+from pools.condor.sources.sample.campus import CAMPUS_SCHEDD, CampusSchedd, campus_slots
 from pools.condor.sources.sample.daemon_ads import SILENT_SCHEDD, daemon_ads
 from pools.condor.sources.sample.job_ads import global_id, job_ad, schedd_name
 from pools.condor.sources.sample.slot_ads import VERSION, slot_ads
@@ -38,15 +39,14 @@ class SampleSource:
         timetable, now = self.timetable, self._origin.now
         seats = len(SEAT_CORES) * timetable.machines // len(self._numbers)
         running = sum(bool(timetable.running(seat, now)) for seat in timetable.seats(schedd=0))
-        limits = [running * 21 // 20, *[4 * seats] * len(self._numbers)]  # the first is near it
-        return [
-            Location(name, "", VERSION, most)
-            for name, most in zip([*self._numbers, SILENT_SCHEDD], limits, strict=True)
-        ]
+        names = [*self._numbers, CAMPUS_SCHEDD, SILENT_SCHEDD]
+        limits = [running * 21 // 20, *[4 * seats] * (len(names) - 1)]  # the first is near it
+        return [Location(name, "", VERSION, most) for name, most in zip(names, limits, strict=True)]
 
     def slots(self, attributes: list[str]) -> Iterator[classad2.ClassAd]:
         for machine in range(self.timetable.machines):
             yield from slot_ads(self.timetable, machine, self._origin.now)
+        yield from campus_slots()
 
     def whole_slots(self, names: Collection[str]) -> Iterator[classad2.ClassAd]:
         return (slot for slot in self.slots([]) if slot["Name"] in names)
@@ -61,7 +61,9 @@ class SampleSource:
     def collector_status(self) -> CollectorStatus:
         return CollectorStatus()
 
-    def schedd(self, location: Location) -> "SampleSchedd":
+    def schedd(self, location: Location) -> "SampleSchedd | CampusSchedd":
+        if location.name == CAMPUS_SCHEDD:
+            return CampusSchedd(self._origin.now)
         if location.name == SILENT_SCHEDD:
             raise CondorError("The schedd did not answer.")
         return SampleSchedd(self.timetable, self._numbers[location.name], self._origin)
