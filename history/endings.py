@@ -11,10 +11,10 @@ from typing import Any
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Q, QuerySet, Sum
+from django.db.models import Q, Sum
 
 from history.subjects import KINDS, Subject
-from jobs.models import HistoryGap, PollState, Rollup, hour_of
+from jobs.models import HistoryGap, PollState, hour_of
 from jobs.reports import job_counts
 from jobs.reports.job_counts import start_of_hour
 from jobs.status import ENDED
@@ -49,7 +49,7 @@ def points(subject: Subject, period: Range) -> list[Point]:
     hours = unstored_hours(pool)
     # A point of a long chart takes in a whole day.
     start, stop = max(hours.start, hour_of(period.start) - 24), hour_of(period.end) + 1
-    latest = readings(pool, subject.rollups, [kind], range(start, min(hours.stop, stop)))
+    latest = readings(pool, [kind], range(start, min(hours.stop, stop)), **subject.only)
     found = trends.member_points(pool, series(kind), subject.name, period, trends.HOUR, [*latest])
     for point in found:
         point.figures.update(_ratios(point.figures))
@@ -68,7 +68,7 @@ def store_settled(pool: Pool, now: datetime) -> None:
             hours = range(hours.start, min(hours.stop, hour_of(settled)))[:HOURS_AT_ONCE]
             if not hours:
                 return
-            trends.store(pool, readings(pool, job_counts.rollups(pool), KINDS, hours), trends.HOUR)
+            trends.store(pool, readings(pool, KINDS, hours), trends.HOUR)
 
 
 def unstored_hours(pool: Pool) -> range:
@@ -85,12 +85,14 @@ def unstored_hours(pool: Pool) -> range:
 
 
 def readings(
-    pool: Pool, rollups: QuerySet[Rollup], kinds: Sequence[str], hours: range
+    pool: Pool, kinds: Sequence[str], hours: range, **only: str | None
 ) -> Iterator[trends.Reading]:
     if not hours:
         return
     sums: dict[tuple[str, int], dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
-    ended = rollups.filter(job_counts.ended_in(hours), status__in=ENDED)
+    ended = job_counts.rollups_of(pool, hours).filter(
+        status__in=ENDED, ended_hour__gte=hours.start, ended_hour__lt=hours.stop, **only
+    )
     for row in ended.values("ended_hour", *kinds).annotate(**SUMS):
         figures = {name: row[name] or 0 for name in SUMS}
         for kind in kinds:

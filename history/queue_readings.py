@@ -44,7 +44,7 @@ def _readings(pool: Pool, stale_schedds: int) -> Iterator[trends.Reading]:
 def _queued(pool: Pool) -> dict[str, Members]:
     """Cores are unknown where no job's size is known."""
     found: dict[str, Members] = {kind: defaultdict(dict) for kind in KINDS}
-    rollups = job_counts.rollups(pool).filter(queued=True, status__in=STATUSES)
+    rollups = job_counts.rollups(pool).filter(queued__in=[True], status__in=STATUSES)
     groups = rollups.values_list(*KINDS, "status").annotate(Sum("jobs"), Sum("cores"))
     for *names, status, jobs, cores in groups:
         of_jobs, of_cores = f"{status}_jobs", f"{status}_cores"

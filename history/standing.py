@@ -40,7 +40,8 @@ def fails_often(failed: int, rate: float | None, elsewhere: float | None) -> boo
 def _failures(subject: Subject) -> dict[str, Any]:
     """Of the completed jobs whose outcome is known."""
     pool = subject.pool
-    recent = job_counts.rollups(pool).filter(job_counts.ended_within(pool, job_counts.RECENT_HOURS))
+    hours = job_counts.recent_hours(pool)
+    recent = job_counts.rollups_of(pool, hours).filter(ended_hour__gte=hours.start)
     own, failed = Q(**subject.only), Q(succeeded=False)
     sums = recent.filter(status="completed", succeeded__isnull=False).aggregate(
         all=Sum("jobs", default=0),

@@ -14,6 +14,7 @@ from web.ranges import WEEK, Range, RangeForm
 
 PARAMETERS = (*ranges.PARAMETERS, "compare")  # of any page that has a `ChartPanel`
 STALE = "stale_schedds"  # a time at which this figure is above zero is shaded
+LONG = timedelta(days=180)  # such a range is read once, together with its week before
 
 
 class Point(NamedTuple):
@@ -32,6 +33,9 @@ class Point(NamedTuple):
             {name: self.extremes[name]} if name in self.extremes else {},
             [name] if name in self.incomplete else [],
         )
+
+
+Source = Callable[[Range], Sequence[Point]]
 
 
 @dataclass(frozen=True)
@@ -59,9 +63,8 @@ class ChartPanel:
         self.drawn: dict[str, dict[str, Any]] = {}
         self.is_empty = True
 
-    def add(self, source: Callable[[Range], Sequence[Point]], charts: Sequence[Chart]) -> Self:
-        points = source(self.range)
-        earlier = source(self.range.week_before) if self.compares else []
+    def add(self, source: Source, charts: Sequence[Chart]) -> Self:
+        points, earlier = self._read(source)
         times, earlier_times = _times(points), _times(earlier, WEEK)
         for chart in charts:
             drawn = _described(chart, points, times, (self.range.start, self.range.end))
@@ -72,6 +75,15 @@ class ChartPanel:
             self.drawn[chart.title] = drawn
         self.is_empty &= not any(point.figures for point in (*points, *earlier))
         return self
+
+    def _read(self, source: Source) -> tuple[Sequence[Point], Sequence[Point]]:
+        now, before = self.range, self.range.week_before
+        if not self.compares:
+            return source(now), []
+        if now.length < LONG:
+            return source(now), source(before)
+        both = source(Range(before.start, now.end))
+        return [p for p in both if p.at >= now.start], [p for p in both if p.at < before.end]
 
     @property
     def is_shaded(self) -> bool:

@@ -1,15 +1,19 @@
 """How well groups of running and finished jobs use what they hold."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cached_property
+from heapq import nlargest
 from math import ceil
 from statistics import fmean
 from typing import Any
 
+import orjson
 from django.conf import settings
-from django.db.models import Q, QuerySet, Sum
+from django.db.models import Q, QuerySet, Sum, TextField, Value
+from django.db.models.functions import Cast, Coalesce
+from django.db.models.lookups import Exact
 
 from jobs.ads import exit_codes
 from jobs.ingest.rollups import MEASURED
@@ -31,6 +35,7 @@ SORTS = (
     "queue_seconds",
 )
 DETAIL_JOBS = 2_000  # steps and data sources are read from the jobs themselves
+QUICK_ROLLUPS, MANY_JOBS = 30_000, 20_000
 
 Row = dict[str, Any]
 
@@ -90,13 +95,49 @@ class Scope:
 
     @property
     def rollups(self) -> QuerySet[Rollup]:
-        return job_counts.rollups(self.pool).filter(self.condition)
+        hours = range(0) if self.jobs == "running" else self.hours
+        if hours is None:
+            return job_counts.rollups(self.pool).filter(self.condition)
+        return job_counts.rollups_of(self.pool, hours).filter(self.condition)
+
+    @property
+    def is_large(self) -> bool:
+        """Whether it covers more than a day, and more rollups than a page can sum in time."""
+        if not self.hours or len(self.hours) <= 25 or self.jobs == "running":
+            return False
+        ended = Rollup.objects.filter(
+            schedd__in=self.pool.schedds.values("pk"),
+            queued__in=[False],
+            ended_hour__range=(self.hours.start, self.hours.stop - 1),
+        )
+        return ended[QUICK_ROLLUPS:].exists()
+
+    @property
+    def last_day(self) -> "Scope":
+        end = min(self.period.end, self.pool.now) if self.period else self.pool.now
+        return replace(self, period=Range(end - timedelta(hours=24), end))
+
+    @cached_property
+    def has_many_jobs(self) -> bool:
+        recent = job_counts.rollups_of(self.pool, job_counts.recent_hours(self.pool))
+        jobs: int = recent.filter(**self.only).aggregate(all=Sum("jobs", default=0))["all"]
+        return jobs >= MANY_JOBS
+
+    @property
+    def own_jobs(self) -> QuerySet[Job]:
+        """Whether or not they are in the period."""
+        jobs = Job.objects.filter(schedd__in=self.pool.schedds.values("pk"), has_copy=False)
+        if not self.has_many_jobs:
+            return jobs.filter(**self.only)
+        # The index of the name would lead through all of them. Wrapped, the name has none, and the
+        # database takes that of the status, and stops when it has enough.
+        for column, name in self.only.items():
+            jobs = jobs.filter(Exact(Coalesce(column, Value("")), name or ""))
+        return jobs
 
     @property
     def measured_jobs(self) -> QuerySet[Job]:
-        return Job.objects.filter(
-            self.condition, MEASURED, schedd__in=self.pool.schedds.values("pk"), has_copy=False
-        )
+        return self.own_jobs.filter(replace(self, only={}).condition, MEASURED)
 
 
 def groups(scope: Scope, by: str) -> list[Row]:
@@ -145,14 +186,12 @@ def endings(scope: Scope) -> list[Row]:
 
 
 def steps_and_sources(scope: Scope) -> Row:
-    reporting = (
-        scope.measured_jobs.exclude(events=None).order_by("-pk").values_list("cores", "chirp")
-    )
-    jobs = list(reporting[:DETAIL_JOBS])
+    reporting = _latest(scope, "events", summed_as="events")
+    jobs = list(reporting.values_list("cores", Cast("chirp", TextField())))  # orjson is quicker
     steps: dict[str, list[Row]] = defaultdict(list)
     sources: dict[str, list[Row]] = defaultdict(list)
     for cores, chirp in jobs:
-        for place, step in enumerate((chirp or {}).get("steps", ())):
+        for place, step in enumerate(orjson.loads(chirp or "{}").get("steps", ())):
             elapsed = step.get("elapsed_seconds")
             steps[step["name"] or ""].append(
                 step | {"place": place, "core_seconds": elapsed and cores and elapsed * cores}
@@ -171,8 +210,30 @@ def steps_and_sources(scope: Scope) -> Row:
     }
 
 
+def least_efficient(scope: Scope) -> QuerySet[Job]:
+    """Of the latest only, where there are many."""
+    if scope.has_many_jobs:
+        return _latest(scope, "cpu_efficiency", summed_as="core_seconds").order_by("cpu_efficiency")
+    return scope.measured_jobs.exclude(cpu_efficiency=None).order_by("cpu_efficiency")
+
+
 def ratio(part: float | None, whole: float | None) -> float | None:
     return part / whole if part is not None and whole else None
+
+
+def _latest(scope: Scope, known: str, summed_as: str) -> QuerySet[Job]:
+    """Of the jobs for which a column is known."""
+    jobs = scope.measured_jobs.exclude(**{known: None}).order_by("-pk")
+    if not scope.has_many_jobs:
+        return jobs[:DETAIL_JOBS]
+    # Asking by status avoids a walk through the idle jobs, which are the newest.
+    statuses = scope.rollups.exclude(**{summed_as: None}).values_list("status", flat=True)
+    found = [
+        pk
+        for status in statuses.distinct()
+        for pk in jobs.filter(status=status).values_list("pk", flat=True)[:DETAIL_JOBS]
+    ]
+    return Job.objects.filter(pk__in=nlargest(DETAIL_JOBS, found))
 
 
 def _sums() -> dict[str, Sum]:

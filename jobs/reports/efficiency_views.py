@@ -18,13 +18,14 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from jobs.filters import MAX_HOURS
-from jobs.models import Job, Rollup
+from jobs.models import Rollup
 from jobs.reports import efficiency, job_counts
 from jobs.reports.efficiency_serializers import (
     STORED_FROM,
     EfficiencySerializer,
     GroupSerializer,
 )
+from jobs.status import ON_A_SLOT
 from pools import selection
 from pools.models import Pool
 from pools.selection import PoolListPage, PoolPage
@@ -75,12 +76,12 @@ class EfficiencyForm(RangeForm):
         period = self.range(pool.now) if is_limited or not pool.is_dump else None
         return efficiency.Scope(pool, self.cleaned_data["jobs"], period)
 
-    def context(self, pool: Pool) -> dict[str, Any]:
+    def context(self, scope: efficiency.Scope) -> dict[str, Any]:
         """For `jobs/efficiency_scope.html`, and for links that keep the scope."""
-        scope = self.scope(pool)
+        period = self.range(scope.pool.now)
         return {
             "scope": scope,
-            "range": scope.period or replace(self.range(pool.now), span=""),
+            "range": replace(period, span="") if scope.period is None else period,
             "same_scope": {"jobs": scope.jobs, **self.given_range},
             "keep_days": settings.PORTAL_KEEP_FINISHED_DAYS,
         }
@@ -98,14 +99,16 @@ class EfficiencyForm(RangeForm):
 
 class GroupForm(EfficiencyForm):
     name = forms.CharField(strip=False, widget=forms.HiddenInput)
+    detail = forms.ChoiceField(
+        choices=[("all", "Of the whole range, however large")], required=False
+    )
 
     def scope(self, pool: Pool) -> efficiency.Scope:
         scope, name = super().scope(pool), self.cleaned_data["name"]
         scope.only[self.cleaned_data["by"]] = None if name == NO_LABEL else name
         return scope
 
-    def details(self, pool: Pool) -> dict[str, Any]:
-        scope = self.scope(pool)
+    def details(self, scope: efficiency.Scope) -> dict[str, Any]:
         split_by = "workflow" if self.cleaned_data["by"] == "site" else "site"
         return {
             "name": self.cleaned_data["name"],
@@ -132,7 +135,7 @@ class EfficiencyList(PoolListPage):
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         if (form := kwargs["form"]).is_valid():
-            kwargs |= form.context(self.pool)
+            kwargs |= form.context(form.scope(self.pool))
             kwargs["noun"] = form.cleaned_data["by"].replace("_", " ")
             kwargs["has_homes"] = form.cleaned_data["by"] in job_counts.LABELS
             kwargs["has_events"] = _has_events(kwargs.get("page", ()))
@@ -146,19 +149,21 @@ def _has_events(rows: Iterable[dict[str, Any]]) -> bool:
 
 def breakdowns(form: GroupForm, pool: Pool) -> dict[str, Any]:
     """For `jobs/breakdowns.html`."""
-    context, group = form.context(pool), form.details(pool)
-    scope = context["scope"]
-    queued = Job.objects.filter(schedd__in=pool.schedds.values("pk"), queued=True, **scope.only)
-    stalled = queued.filter(progress_state="stalled") if group["stalled_jobs"] else queued.none()
-    worst = scope.measured_jobs.exclude(cpu_efficiency=None).order_by("cpu_efficiency")
+    scope = form.scope(pool)
+    if is_shortened := scope.is_large and not form.cleaned_data["detail"]:
+        scope = scope.last_day
+    group = form.details(scope)
+    stalled = scope.own_jobs.filter(status__in=ON_A_SLOT, progress_state="stalled")
+    worst = efficiency.least_efficient(scope)
     only = {form.cleaned_data["by"]: group["name"]}
-    return context | {
+    return form.context(scope) | {
+        "is_shortened": is_shortened,
         "group": group,
         "has_events": _has_events(group["parts"]),
         "parts_shown": PARTS_SHOWN,
         "only": only,
         "only_ended": None if scope.job_filters is None else only | scope.job_filters,
-        "stalled": stalled[:JOBS_SHOWN],
+        "stalled": stalled[:JOBS_SHOWN] if group["stalled_jobs"] else [],
         "worst": worst.prefetch_related("schedd")[:JOBS_SHOWN] if group["jobs"] else [],
     }
 
@@ -216,5 +221,6 @@ class EfficiencyViewSet(viewsets.GenericViewSet[Rollup]):
     @action(detail=False)
     def group(self, request: Request) -> Response:
         """One group, with its sites, steps, data sources and exit codes."""
-        details = valid(GroupForm(request.query_params)).details(selection.for_api(request))
+        form = valid(GroupForm(request.query_params))
+        details = form.details(form.scope(selection.for_api(request)))
         return Response(GroupSerializer(details).data)

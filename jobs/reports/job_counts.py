@@ -12,6 +12,7 @@ from django.db.models.lookups import Exact
 from jobs.models import PollState, Rollup, hour_of
 from jobs.status import Status
 from pools.models import Pool, stale_filter
+from pools.values import MAX_INT
 
 RECENT_HOURS = 24
 LABELS = ("owner", "workflow", "site", "group")
@@ -45,9 +46,16 @@ def ended_within(pool: Pool, hours: int) -> Q:
     return Q(ended_hour__gt=hour_of(pool.now) - hours)
 
 
-def ended_in(hours: range) -> Q:
-    # Naming both values of `queued` lets the database use the index, which has it first.
-    return Q(queued__in=(False, True), ended_hour__gte=hours.start, ended_hour__lt=hours.stop)
+def rollups_of(pool: Pool, hours: range) -> QuerySet[Rollup]:
+    """Those of the queue and of these hours, in words that let the database use its index."""
+    own = Q(schedd__in=pool.schedds.values("pk"))
+    ended = Q(queued__in=[False], ended_hour__gte=hours.start, ended_hour__lt=hours.stop)
+    return Rollup.objects.filter((own & Q(queued__in=[True])) | (own & ended), has_copy=False)
+
+
+def recent_hours(pool: Pool) -> range:
+    """Open-ended, as a schedd's clock may be ahead of ours."""
+    return range(hour_of(pool.now) - RECENT_HOURS + 1, MAX_INT)
 
 
 def start_of_hour(hour: int) -> datetime:
@@ -143,7 +151,7 @@ def trend_figures(pool: Pool) -> dict[str, int | None]:
 
 
 def _current(pool: Pool) -> QuerySet[Rollup]:
-    return rollups(pool).filter(Q(queued=True) | ended_within(pool, RECENT_HOURS))
+    return rollups_of(pool, recent_hours(pool))
 
 
 def _sums(pool: Pool) -> dict[str, Any]:

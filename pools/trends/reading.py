@@ -4,6 +4,10 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from itertools import groupby
 
+import orjson
+from django.db.models import TextField
+from django.db.models.functions import Cast
+
 from pools.models import Pool
 from pools.trends import tiers
 from pools.trends.recording import Reading
@@ -66,7 +70,9 @@ def _step_of(pool: Pool, series: str, period: Range) -> int:
 def _stored(pool: Pool, series: str, member: str, period: Range, step: int) -> list[Stretch]:
     start = tiers.start_of_step(period.start, step or 1)
     rows = pool.trend_points.filter(series=series, member=member, at__gte=start, at__lt=period.end)
-    return [Stretch(*row) for row in rows.order_by("at").values_list(*COLUMNS)]
+    # A year has thousands of rows, and orjson reads their figures several times quicker.
+    found = rows.order_by("at").values_list(*COLUMNS[:-1], Cast("figures", TextField()))
+    return [Stretch(*columns, figures=orjson.loads(figures)) for *columns, figures in found]  # type: ignore[misc]
 
 
 def _by_step(stretches: list[Stretch], step: int) -> dict[float, Stretch]:

@@ -1,6 +1,6 @@
 """Readings that follow one another, summed up so that any grouping of them gives the same sum."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -33,7 +33,7 @@ class Stretch:
 
     def tallies(self) -> dict[str, Tally]:
         return {
-            name: value if isinstance(value, list | tuple) else (1, value, value, value)  # type: ignore[misc]
+            name: value if isinstance(value, (list, tuple)) else (1, value, value, value)  # type: ignore[misc]
             for name, value in self.figures.items()
             if value is not None
         }
@@ -42,7 +42,7 @@ class Stretch:
         return {name: getattr(self, name) for name in COLUMNS}
 
 
-COLUMNS = Stretch.__slots__
+COLUMNS = tuple(field.name for field in fields(Stretch))
 
 
 def merged(stretches: list[Stretch]) -> Stretch:

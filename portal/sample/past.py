@@ -13,7 +13,6 @@ from django.db.models import Min
 
 from history import endings, queue_readings
 from history.subjects import KINDS
-from jobs.reports import job_counts
 from jobs.reports.job_counts import start_of_hour
 from pools import trends
 from pools.condor import chance
@@ -89,7 +88,7 @@ def _ending_lines(pool: Pool) -> Iterator[Line]:
     """With the mean of the hours that its jobs cover, of which the first is not whole."""
     hours = endings.unstored_hours(pool)[1:]
     totals: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
-    for reading in endings.readings(pool, job_counts.rollups(pool), KINDS, hours):
+    for reading in endings.readings(pool, KINDS, hours):
         totals[reading.series, reading.member].update(reading.figures)
     for (series, member), total in totals.items():
         figures = {name: amount / len(hours) for name, amount in total.items()}

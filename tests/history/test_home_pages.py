@@ -9,6 +9,7 @@ from django.utils import timezone
 from history import endings
 from history.standing import fails_often
 from jobs.models import HistoryGap, Job, hour_of
+from jobs.reports import efficiency
 from jobs.reports.job_counts import start_of_hour
 from pools.models import Pool
 from portal import cycle
@@ -116,6 +117,23 @@ def test_the_week_before_is_drawn_at_the_same_times(fake, viewer):
     now = dict(zip(chart["times"], chart["lines"][0]["values"], strict=True))
     then = dict(zip(chart["earlier"]["times"], chart["earlier"]["values"][0], strict=True))
     assert [(jobs, then[time]) for time, jobs in now.items() if jobs] == [(1, 4)]
+
+
+def test_a_large_pool_gets_the_same_details_by_a_quicker_way(fake, viewer, monkeypatch):
+    step = {"ChirpCMSSW_a_Events": 5, "ChirpCMSSW_a_Elapsed": 50, "ChirpCMSSW_a_LastUpdate": 1}
+    for hours_ago, site in ((1, "A"), (2, "A"), (2, "B"), (50, "A")):
+        finish(fake, hours_ago, site=site, **step)
+    fake.poll()
+
+    def details(query):
+        page = viewer.get(f"/sites/home/?name=A&span=7d{query}").context
+        return page["group"]["jobs"], page["group"]["steps"][0]["jobs"], len(page["worst"])
+
+    assert details("") == (3, 3, 3)
+    monkeypatch.setattr(efficiency, "MANY_JOBS", 1)
+    monkeypatch.setattr(efficiency, "QUICK_ROLLUPS", 1)
+    assert (details(""), details("&detail=all")) == ((2, 2, 2), (3, 3, 3))
+    assert "only its last 24 hours" in viewer.get("/sites/home/?name=A&span=7d").text
 
 
 def test_charts_mark_what_bears_on_them(fake, api, viewer, operator):
