@@ -148,8 +148,8 @@ def test_charts_mark_what_bears_on_them(fake, api, viewer, operator):
     long_ago = now - timedelta(days=90)
     add_problem(pool, Kind.NO_SLOTS, "w", started_at=long_ago, ended_at=long_ago)
     policy = Policy()
-    for queues in (["q"], ["other"], ["other"]):  # the second takes the policy from q
-        content = {"name": "p", "logic": "OR", "rules": [], "queues": queues}
+    for name, logic in (("q", "OR"), ("other", "OR"), ("other", "AND")):  # the second leaves q
+        content = {"name": "p", "logic": logic, "rules": [], "queues": [name]}
         policy = policies.store(policy, content, operator.user, "changed")
     cycle.expire()
 
