@@ -129,7 +129,7 @@ def look(tokens, pages=True):
     lists = "pools", "schedds", "jobs", "dumps", "queues", "ces", "workers", "decisions"
     lists += "policies", "policy-versions", "checklists", "problems", "resource-types"
     seen = {name: viewer.api(f"{name}/")["results"] for name in lists}
-    seen["trend"] = viewer.api("pools/live/trend/")["results"]
+    seen["trend"] = viewer.api("pools/live/trend/?span=1h")["results"]  # single readings
     seen["submission"] = viewer.api("submission/")
     seen["coverage"] = viewer.api("coverage/Team/?pool=live&checklist=general&jobs=all")
     seen["may_edit"] = {
