@@ -4,19 +4,21 @@ import re
 from collections.abc import Iterable
 from datetime import timedelta
 
+from django.db.models import Max
 from django.utils import timezone
 
 from checklists.models import Entry
 from jobs.ingest.poll import attributes_of_jobs
-from pools.condor import ATTRIBUTE_NAME, is_secret, querying
-from pools.models import Pool
+from jobs.models import Job
+from pools.condor import ATTRIBUTE_NAME, JobId, is_secret, querying
+from pools.models import Pool, Schedd
 from pools.polling.collector import slot_attributes
 from queries.models import AttributeNames, Over
 
 LEARNT_FOR = timedelta(hours=1)
 MAX_NAMES, MAX_NAME_LENGTH = 5_000, 100
 MAX_SUGGESTIONS = 20
-EXAMPLE_SLOTS = 20
+EXAMPLES = 20
 
 _STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
 
@@ -26,9 +28,15 @@ def are_due(pool: Pool, over: str) -> bool:
     return not recent.filter(pool=pool, over=over).exists()
 
 
+def example_jobs(schedd: Schedd) -> list[JobId]:
+    """One from each of its newest clusters."""
+    clusters = Job.objects.filter(schedd=schedd, queued=True).values_list("cluster")
+    return list(clusters.annotate(Max("proc")).order_by("-cluster")[:EXAMPLES])
+
+
 def example_slots(pool: Pool) -> list[str]:
     # A slot's id is a hash, so these are from all over the pool.
-    return list(pool.slots.order_by("id").values_list("name", flat=True)[:EXAMPLE_SLOTS])
+    return list(pool.slots.order_by("id").values_list("name", flat=True)[:EXAMPLES])
 
 
 def remember(pool: Pool, over: str, names: Iterable[str]) -> None:

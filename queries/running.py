@@ -12,7 +12,7 @@ from django.db import IntegrityError, transaction
 from django.utils import timezone
 
 from jobs.models import Job
-from pools.condor import CondorError, querying
+from pools.condor import CondorError, Reader, querying
 from pools.models import Pool, Schedd
 from pools.polling.collector import LEFT_THE_COLLECTOR
 from pools.polling.readers import open_pool, open_schedd
@@ -125,17 +125,24 @@ class _Run:
     def _ask(self, schedd: Schedd) -> None:
         if not schedd.listed:
             raise CondorError(LEFT_THE_COLLECTOR)
-        location, operation = schedd.location, querying.search_queue
-        if self.result.over == Over.HISTORY:
-            operation = querying.search_history
-            # Polls stop being careful once a costly job has left, but it stays in the history.
-            if Job.objects.filter(schedd=schedd, is_costly=True).exists():
-                location = replace(location, careful=True)
+        ask = self._ask_history if self.result.over == Over.HISTORY else self._ask_queue
         with open_schedd(schedd) as reader:
-            found = reader.stream(
-                operation, location, self.search, self.deadline, self.learns_names
-            )
-            self._add(schedd.name, found)
+            self._add(schedd.name, ask(reader, schedd))
+
+    def _ask_queue(self, reader: Reader, schedd: Schedd) -> Iterable[querying.Matches]:
+        examples = names.example_jobs(schedd) if self.learns_names else []
+        return reader.stream(
+            querying.search_queue, schedd.location, self.search, self.deadline, examples
+        )
+
+    def _ask_history(self, reader: Reader, schedd: Schedd) -> Iterable[querying.Matches]:
+        location = schedd.location
+        # Polls stop being careful once a costly job has left, but it stays in the history.
+        if Job.objects.filter(schedd=schedd, is_costly=True).exists():
+            location = replace(location, careful=True)
+        return reader.stream(
+            querying.search_history, location, self.search, self.deadline, self.learns_names
+        )
 
     def _ask_collector(self) -> None:
         examples = names.example_slots(self.pool) if self.learns_names else []

@@ -55,6 +55,9 @@ class FakeSchedd:
         self.read += jobs
         return self._these(self.queue.values(), jobs)
 
+    def whole_queue(self, jobs, attributes, by_id):
+        return by_id(sorted(self.listing(None).stamps))
+
     def history_listing(self, until):
         if self.no_history:
             raise CondorError("No history is kept.")

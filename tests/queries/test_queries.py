@@ -4,6 +4,7 @@ import io
 import json
 from datetime import timedelta
 
+import classad2
 import pytest
 from django.core.exceptions import ValidationError
 from django.core.management import CommandError, call_command
@@ -142,6 +143,15 @@ def test_a_result_is_cut_at_its_limits_and_says_so(two, ask, monkeypatch):
     monkeypatch.setattr("queries.tally.MAX_ROWS", 100)
     monkeypatch.setattr("queries.tally.MAX_BYTES", 100)
     assert len(ask()["rows"]) == 2
+
+
+def test_like_jobs_are_drawn_at_random_one_by_one(fake, ask):
+    ads = [classad2.ClassAd("[Draw = random(2)]") for _ in range(100)]
+    ads += [classad2.ClassAd("[Draw = 2]") for _ in range(100)]
+    fake.a.whole_queue = lambda *arguments: ads
+    cycle.poll_collector(fake.pool)
+    assert {row["Draw"] for row in ask(group_by=["Draw"])["rows"]} == {0, 1, 2}
+    assert 0 < ask("Draw == 2 && random(2) == 0", group_by=["Draw"])["matches"] < 100
 
 
 def test_a_history_that_the_schedd_cuts_short_is_a_gap(two, ask):

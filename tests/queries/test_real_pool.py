@@ -84,6 +84,14 @@ def test_slots_equal_condor_status(condor, pool, ask):
     assert "OpSysLongName" in AttributeNames.objects.get().names
 
 
+def test_a_value_that_cannot_be_sent_costs_only_its_job(condor, pool, ask):
+    cluster = condor.submit(NEVER_MATCHES, "My.Team = 1", 'My.Odd = "\udcff"', count=5)
+    condor.run("condor_qedit", "-name", AP1, f"{cluster}.2", "Team", "{" * 600 + "}" * 600)
+    result = ask("Team =!= 2", group_by=["Team", "Odd"])
+    assert result["rows"] == [{"Team": 1, "Odd": "\ufffd", "jobs": 4}]
+    assert result["undecided"] == 1
+
+
 def test_the_environment_reveals_nothing(condor, pool, ask):
     lines = "environment = KEY=hunter2", "My.Copy = Environment", "arguments = --password hunter2"
     condor.submit(NEVER_MATCHES, *lines)

@@ -2,7 +2,7 @@
 
 import resource
 import signal
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ from typing import NamedTuple
 import classad2
 import orjson
 
-from pools.condor.ads.ad import Ad, Shape
+from pools.condor.ads.ad import Ad, Shape, safe_ads
 from pools.condor.ads.checks import is_true
 from pools.condor.ads.ids import JobKey
 from pools.condor.ads.projection import Value
@@ -68,25 +68,37 @@ class Evaluator:
         self._shown = [name.lower() for name in search.attributes]
         self._withheld = lru_cache(maxsize=1024)(self._find_withheld)
 
-    def read(self, ads: Sequence[Ad], schedd: str | None) -> Matches:
+    def read(self, classads: Sequence[classad2.ClassAd], schedd: str | None) -> Matches:
         """`schedd` is None for slots."""
-        found = Matches(read=len(ads), names=names_in(ads))
+        kinds = self._kinds(classads)
+        ads = list(safe_ads(alike[0] for alike in kinds))
+        found = Matches(read=len(classads), names=names_in(ads))
         for ad in ads:
             ad.mask_credentials()
         with _bounded():
-            for ad in ads:
+            for ad, count in zip(ads, map(len, kinds), strict=True):
                 withheld = self._withheld(ad.shape)
                 if withheld.constraint:
-                    found.undecided += 1
+                    found.undecided += count
                     continue
                 if not is_true(ad.evaluate(self._constraint)):
                     continue
                 values = [MASK if n in withheld.attributes else _cell(ad, n) for n in self._shown]
                 if self._grouped:
-                    found.groups[orjson.dumps(values)] += 1
+                    found.groups[orjson.dumps(values)] += count
                 elif key := _slot_key(ad) if schedd is None else ad.job_key(schedd):
                     found.rows.append((key, values))
         return found
+
+    def _kinds(self, classads: Sequence[classad2.ClassAd]) -> list[list[classad2.ClassAd]]:
+        """The ads, with those together that are sure to fall in one group."""
+        if not self._grouped or "random(" in repr(self._constraint).lower():
+            return [[classad] for classad in classads]
+        kinds: dict[object, list[classad2.ClassAd]] = defaultdict(list)
+        for place, classad in enumerate(classads):
+            text = repr(classad)
+            kinds[place if "random(" in text.lower() else text].append(classad)
+        return list(kinds.values())
 
     def _find_withheld(self, shape: Shape) -> _Withheld:
         def is_withheld(names: list[str]) -> bool:

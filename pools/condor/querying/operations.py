@@ -1,19 +1,23 @@
 """The work of a query, for a `Reader`. Each stops after the batch in which `deadline` passes."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import TypeVar
 
 import classad2
 
-from pools.condor.ads.ad import Ad, safe_ads
+from pools.condor.ads.ad import plain_values, safe_ads
 from pools.condor.ads.ids import KEY_ATTRIBUTES, JobId, JobKey, stamp_time
 from pools.condor.batches import in_batches
 from pools.condor.operations import BATCH, ClassAds, history_fetcher, salvaging
 from pools.condor.querying.evaluation import Evaluator, Matches, Search, names_in
 from pools.condor.sources.base import CondorError, Location, NoAnswerError, Source
 
-WHOLE_ADS = 20  # from which the names of attributes are learnt
+WHOLE_ADS = 20  # of a history, from which the names of attributes are learnt
+
+_IDENTITY = ["ClusterId", "ProcId", "GlobalJobId"]
+_identity_of = plain_values(_IDENTITY)
 
 T = TypeVar("T", JobId, JobKey)
 Fetch = Callable[[Sequence[T], list[str]], ClassAds]
@@ -24,14 +28,19 @@ class OutOfTimeError(CondorError):
 
 
 def search_queue(
-    source: Source, schedd: Location, search: Search, deadline: float, learn_names: bool
+    source: Source, schedd: Location, search: Search, deadline: float, examples: Sequence[JobId]
 ) -> Iterator[Matches]:
+    """`examples` are the jobs to learn the names of attributes from."""
     queue = source.schedd(schedd)
-    jobs = sorted(queue.listing(None).stamps)
-    yield Matches(total=len(jobs))
-    yield from _search_jobs(queue.queued, jobs, schedd, search, deadline)
-    if learn_names and jobs:
-        yield _names(lambda: queue.queued(jobs[:: len(jobs) // WHOLE_ADS + 1], []))
+    jobs = queue.queue_length()
+    yield Matches(total=jobs)
+    _check(deadline)
+    # Without their ids, most jobs look alike, and are evaluated once. None would mean whole ads.
+    attributes = (search.needs or ["MyType"]) if search.grouped else [*search.needs, *_IDENTITY]
+    classads = queue.whole_queue(jobs, attributes, partial(_by_id, queue.queued, search, deadline))
+    yield from _evaluate(classads, schedd.name, search, deadline)
+    if examples:
+        yield _names(lambda: queue.queued(examples, []))
 
 
 def search_history(
@@ -43,7 +52,7 @@ def search_history(
     scan_limit = history.limits().get("HISTORY_HELPER_MAX_HISTORY")
     is_cut = scan_limit and len(jobs) >= scan_limit
     yield Matches(total=len(jobs), reaches_back_to=stamp_time(stamps[jobs[-1]]) if is_cut else None)
-    yield from _search_jobs(fetch, jobs, schedd, search, deadline)
+    yield from _evaluate(_by_id(fetch, search, deadline, jobs), schedd.name, search, deadline)
     if learn_names and jobs:
         yield _names(lambda: fetch(jobs[:WHOLE_ADS], []))
 
@@ -52,15 +61,15 @@ def search_slots(
     source: Source, search: Search, deadline: float, examples: Sequence[str]
 ) -> Iterator[Matches]:
     """`examples` name the slots to learn the names of attributes from."""
-    ads = safe_ads(source.slots(["Name", "Machine", *search.needs]))
-    yield from _evaluate(ads, None, search, deadline)
+    classads = source.slots(["Name", "Machine", *search.needs])
+    yield from _evaluate(classads, None, search, deadline)
     if examples:
         yield _names(lambda: source.whole_slots(examples))
 
 
-def _search_jobs(
-    fetch: Fetch[T], jobs: Sequence[T], schedd: Location, search: Search, deadline: float
-) -> Iterator[Matches]:
+def _by_id(
+    fetch: Fetch[T], search: Search, deadline: float, jobs: Sequence[T]
+) -> Iterator[classad2.ClassAd]:
     def fetch_or_mark(some: Sequence[T], attributes: list[str]) -> Iterator[classad2.ClassAd]:
         _check(deadline)
         for classad in fetch(some, attributes):
@@ -70,25 +79,19 @@ def _search_jobs(
                     classad[name] = classad2.ExprTree(name)
             yield classad
 
-    attributes = [*search.needs, "ClusterId", "ProcId", "GlobalJobId"]
-    ads = safe_ads(salvaging(fetch_or_mark, jobs, [attributes, KEY_ATTRIBUTES]))
-    return _evaluate(_once_each(ads, schedd), schedd.name, search, deadline)
-
-
-def _once_each(ads: Iterable[Ad], schedd: Location) -> Iterator[Ad]:
-    """Stretches of a history overlap, and so do the requests that follow a failed one."""
-    seen: set[JobKey] = set()
-    for ad in ads:
-        if (key := ad.job_key(schedd.name)) and key not in seen:
-            seen.add(key)
-            yield ad
+    # Stretches of a history overlap, and so do the requests that follow a failed one.
+    seen = set()
+    for classad in salvaging(fetch_or_mark, jobs, [[*search.needs, *_IDENTITY], KEY_ATTRIBUTES]):
+        if (identity := repr(_identity_of(classad))) not in seen:
+            seen.add(identity)
+            yield classad
 
 
 def _evaluate(
-    ads: Iterable[Ad], schedd: str | None, search: Search, deadline: float
+    classads: ClassAds, schedd: str | None, search: Search, deadline: float
 ) -> Iterator[Matches]:
     evaluator = Evaluator(search)
-    for batch in in_batches(ads, BATCH):
+    for batch in in_batches(classads, BATCH):
         yield evaluator.read(batch, schedd)
         if len(batch) == BATCH:
             _check(deadline)

@@ -1,6 +1,6 @@
 """What every source of ads can do, and how to name one to a child process."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol, cast
@@ -66,6 +66,9 @@ class CollectorStatus(NamedTuple):
     clock: int | None = None  # its own Unix time
 
 
+ById = Callable[[list[JobId]], Iterable[classad2.ClassAd]]
+
+
 class JobSource(Protocol):
     """One schedd. An empty list of attributes asks for whole ads. More may come than was asked."""
 
@@ -75,6 +78,11 @@ class JobSource(Protocol):
 
     def queued(self, jobs: Iterable[JobId], attributes: list[str]) -> Iterable[classad2.ClassAd]:
         """The ads of those of `jobs` that are still in the queue."""
+
+    def whole_queue(
+        self, jobs: int, attributes: list[str], by_id: ById
+    ) -> Iterable[classad2.ClassAd]:
+        """Its ads, about `jobs` of them. Those that it has no quicker way to come from `by_id`."""
 
     def history_listing(self, until: JobKey | None) -> dict[JobKey, int]:
         """The stamps of its records, newest first, stopping before `until`."""

@@ -13,11 +13,12 @@ from pools.condor.ads.ad import Ad, plain_values, safe_ads, unmaterialized_jobs
 from pools.condor.ads.ids import KEY_ATTRIBUTES, JobId, JobKey, Listing, stamp
 from pools.condor.batches import in_batches
 from pools.condor.sources import constraints
-from pools.condor.sources.base import CollectorStatus, CondorError, Location, NoAnswerError
+from pools.condor.sources.base import ById, CollectorStatus, CondorError, Location, NoAnswerError
 
 # The bindings build a query's whole result before returning any of it, so these bound memory.
 ADS_PER_QUERY = 15_000
 WHOLE_ADS_PER_QUERY = 3_000
+NARROW_ADS_PER_QUERY, FEW_ATTRIBUTES = 55_000, 6
 SLOTS_PER_QUERY = 40_000
 IDS_PER_QUERY = 120_000
 MAX_RUNS = 120_000
@@ -177,6 +178,21 @@ class LiveSchedd:
         _, size = self._affordable(attributes)
         for some in in_batches(sorted(jobs), size):
             yield from _draining(self._read(self._query, constraints.these_jobs(some), attributes))
+
+    def whole_queue(
+        self, jobs: int, attributes: list[str], by_id: ById
+    ) -> Iterator[classad2.ClassAd]:
+        asked, size = self._affordable(attributes)
+        size = NARROW_ADS_PER_QUERY if 0 < len(asked) <= FEW_ATTRIBUTES else size
+        for part in constraints.parts(jobs, size):
+            try:
+                classads = self._query(part, asked)
+            except NoAnswerError:
+                raise
+            except CondorError:  # perhaps one value cannot be sent
+                yield from by_id(sorted(map(_id_of, self._query(part, _ID))))
+            else:
+                yield from _draining(classads)
 
     def history_listing(self, until: JobKey | None) -> dict[JobKey, int]:
         query = partial(self._history, limit=IDS_PER_QUERY, until=until)

@@ -7,7 +7,14 @@ import classad2
 
 from pools.condor.ads.ids import JobId, JobKey, Listing, stamp
 from pools.condor.ads.projection import Values
-from pools.condor.sources.base import CollectorStatus, CondorError, Location, SamplePool, Source
+from pools.condor.sources.base import (
+    ById,
+    CollectorStatus,
+    CondorError,
+    Location,
+    SamplePool,
+    Source,
+)
 from pools.condor.sources.sample.accounting_ads import accounting_ads, negotiator_settings
 from pools.condor.sources.sample.campus import CAMPUS_SCHEDD, CampusSchedd, campus_slots
 from pools.condor.sources.sample.daemon_ads import SILENT_SCHEDD, daemon_ads
@@ -85,6 +92,11 @@ class SampleSchedd:
 
     def queued(self, jobs: Iterable[JobId], attributes: list[str]) -> Iterator[classad2.ClassAd]:
         return self._ads(job for job in self._find(jobs) if self._now < job.left)
+
+    def whole_queue(
+        self, jobs: int, attributes: list[str], by_id: ById
+    ) -> Iterable[classad2.ClassAd]:
+        return by_id(sorted(self.listing(None).stamps))
 
     def history_listing(self, until: JobKey | None) -> dict[JobKey, int]:
         last = self._timetable.find(*until[:2]) if until else None
