@@ -113,7 +113,8 @@ def test_a_saved_query_is_private_until_it_is_shared(viewer, colleague, admin):
     assert colleague.post(delete).status_code == 403
     assert colleague.delete(f"/api/v1/saved-queries/{shared['id']}/").status_code == 403
 
-    own = colleague.post("/api/v1/saved-queries/", {"name": "Reds"}, "application/json")
-    assert own.status_code == 201
+    for status in 201, 200:
+        own = colleague.post("/api/v1/saved-queries/", {"name": "Reds"}, "application/json")
+        assert own.status_code == status
     admin.post(delete)
     assert SavedQuery.objects.get().owner == colleague.user

@@ -10,6 +10,7 @@ from pools.models import Pool, Schedd
 from portal import cycle
 from queries.models import AttributeNames
 from tests.harness.condor import AP1, AP2, NEVER_MATCHES
+from tests.harness.processes import wait_for
 
 pytestmark = pytest.mark.condor
 
@@ -82,6 +83,19 @@ def test_slots_equal_condor_status(condor, pool, ask):
     )
     assert result["matches"] == 1
     assert "OpSysLongName" in AttributeNames.objects.get().names
+
+
+def test_a_collector_sends_what_a_slots_attribute_refers_to(condor, pool, ask):
+    slot = b'MyType = "Machine"\nName = "made-up"\nMyAddress = "<%s>"\n' % condor.collector.encode()
+    withdrawal = b'MyType = "Query"\nTargetType = "Machine"\nRequirements = Name == "made-up"\n'
+    sizes = b"Base = 2\nDouble = 2 * MY.Base\nSize = Double + 1\n"
+    condor.run("condor_advertise", "UPDATE_STARTD_AD", "-", input=slot + sizes)
+    try:
+        wait_for(lambda: {"Name": "made-up"} in condor.slots("Name"), "the slot")
+        assert ask("Size == 5", over="slots")["rows"] == [{"slot": "made-up"}]
+    finally:
+        condor.run("condor_advertise", "INVALIDATE_STARTD_ADS", "-", input=withdrawal)
+        wait_for(lambda: {"Name": "made-up"} not in condor.slots("Name"), "the slot to go")
 
 
 def test_a_value_that_cannot_be_sent_costs_only_its_job(condor, pool, ask):
