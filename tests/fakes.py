@@ -5,7 +5,7 @@ import htcondor2  # noqa: F401 (as in a child, for its ClassAd functions)
 
 from pools.condor import CollectorStatus, Listing
 from pools.condor.ads.ad import Ad, unmaterialized_jobs
-from pools.condor.sources.base import CondorError, Location
+from pools.condor.sources.base import CondorError, JobSource, Location
 from portal import cycle
 
 SCHEDD = "a.example"
@@ -16,7 +16,7 @@ def ad_text(**attributes):
     return "[" + "; ".join(f"{k} = {v}" for k, v in attributes.items() if v is not None) + "]"
 
 
-class FakeSchedd:
+class FakeSchedd(JobSource):
     def __init__(self, name):
         self.name = name
         self.queue, self.history, self.clusters, self.epochs = {}, [], [], []
@@ -54,9 +54,6 @@ class FakeSchedd:
     def queued(self, jobs, attributes):
         self.read += jobs
         return self._these(self.queue.values(), jobs)
-
-    def whole_queue(self, jobs, attributes, by_id):
-        return by_id(sorted(self.listing(None).stamps))
 
     def history_listing(self, until):
         if self.no_history:

@@ -83,6 +83,7 @@ class JobSource(Protocol):
         self, jobs: int, attributes: list[str], by_id: ById
     ) -> Iterable[classad2.ClassAd]:
         """Its ads, about `jobs` of them. Those that it has no quicker way to come from `by_id`."""
+        return by_id(sorted(self.listing(None).stamps))
 
     def history_listing(self, until: JobKey | None) -> dict[JobKey, int]:
         """The stamps of its records, newest first, stopping before `until`."""

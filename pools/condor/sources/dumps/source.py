@@ -11,7 +11,7 @@ import classad2
 
 from pools.condor.ads.ad import safe_ads, unmaterialized_jobs
 from pools.condor.ads.ids import JobId, JobKey, Listing, stamp_time
-from pools.condor.sources.base import ById, CollectorStatus, DumpedPool, Location, Source
+from pools.condor.sources.base import CollectorStatus, DumpedPool, JobSource, Location, Source
 from pools.condor.sources.dumps.projection import projected
 from pools.condor.sources.dumps.records import Kind, Record, records
 
@@ -43,7 +43,7 @@ class Replacement(NamedTuple):
 
 
 @dataclass
-class DumpedSchedd:
+class DumpedSchedd(JobSource):
     queue: dict[JobKey, Record] = field(default_factory=dict)
     history: dict[JobKey, Record] = field(default_factory=dict)
     clusters: list[Record] = field(default_factory=list)
@@ -78,11 +78,6 @@ class DumpedSchedd:
         wanted = set(jobs)
         queue = self._still_queued()
         return _ads([queue[key] for key in sorted(queue) if key[:2] in wanted], attributes)
-
-    def whole_queue(
-        self, jobs: int, attributes: list[str], by_id: ById
-    ) -> Iterable[classad2.ClassAd]:
-        return by_id(sorted(self.listing(None).stamps))
 
     def history_listing(self, until: JobKey | None) -> dict[JobKey, int]:
         stamps = {key: job.stamp for key, job in self.history.items()}

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import classad2
 
 from pools.condor.ads.ids import COMPLETED, IDLE, RUNNING, JobId, JobKey, Listing, stamp
+from pools.condor.sources.base import JobSource
 from pools.condor.sources.sample.timetable import DAY, EPOCH, chance
 
 CAMPUS_SCHEDD, SITE = "campus01.sample.example", "T3_XJ_Campus"
@@ -84,7 +85,7 @@ def campus_slots() -> Iterator[classad2.ClassAd]:
             )
 
 
-class CampusSchedd:
+class CampusSchedd(JobSource):
     def __init__(self, now: int) -> None:
         self._now = now
 

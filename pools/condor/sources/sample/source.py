@@ -8,9 +8,9 @@ import classad2
 from pools.condor.ads.ids import JobId, JobKey, Listing, stamp
 from pools.condor.ads.projection import Values
 from pools.condor.sources.base import (
-    ById,
     CollectorStatus,
     CondorError,
+    JobSource,
     Location,
     SamplePool,
     Source,
@@ -76,7 +76,7 @@ class SampleSource:
         return SampleSchedd(self.timetable, self._numbers[location.name], self._origin)
 
 
-class SampleSchedd:
+class SampleSchedd(JobSource):
     def __init__(self, timetable: Timetable, number: int, origin: SamplePool) -> None:
         self._timetable, self._number, self._now = timetable, number, origin.now
         self._depth = history_seconds(origin.jobs)
@@ -92,11 +92,6 @@ class SampleSchedd:
 
     def queued(self, jobs: Iterable[JobId], attributes: list[str]) -> Iterator[classad2.ClassAd]:
         return self._ads(job for job in self._find(jobs) if self._now < job.left)
-
-    def whole_queue(
-        self, jobs: int, attributes: list[str], by_id: ById
-    ) -> Iterable[classad2.ClassAd]:
-        return by_id(sorted(self.listing(None).stamps))
 
     def history_listing(self, until: JobKey | None) -> dict[JobKey, int]:
         last = self._timetable.find(*until[:2]) if until else None
