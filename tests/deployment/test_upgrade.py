@@ -211,6 +211,15 @@ def test_polling_goes_on_with_the_same_jobs(upgrade, polled):
     assert not any(pool["stale"] for pool in polled["pools"])
 
 
+def test_usage_is_filled_from_the_stored_jobs_and_goes_on(upgrade, polled, way):
+    for seen, usage in zip((upgrade.before, polled), upgrade.after[way]["usage"], strict=True):
+        jobs = [job for job in seen["jobs"] if job["workflow"] == "reports"]
+        [row] = [row for row in usage["rows"] if row["name"] == "reports"]
+        assert round(row["core_hours"] * 3600) == sum(job["run_seconds"] for job in jobs) > 0
+        assert row["removed_jobs"] == sum(job["status"] == "removed" for job in jobs)
+        assert (usage["total"]["failed_jobs"], usage["gaps"]) == (1, [])
+
+
 def test_live_workers_are_still_tracked_and_none_is_added(upgrade, polled):
     started, waiting = upgrade.pilots
     states = {w["job_id"]: (w["state"], w["unaccounted"]) for w in polled["workers"]}

@@ -118,9 +118,11 @@ def poll_and_back_up(tokens, backup):
 def upgrade_and_poll(tokens, backup=None):
     """What is there at once, and after a poll."""
     command(*(("restore", backup) if backup else ("migrate",)))
-    upgraded = look(tokens)
+    viewer, by_workflow = Visitor(tokens["viewer"]), "usage/?pool=live&by=workflow"
+    upgraded, usage = look(tokens), [viewer.api(by_workflow)]
     command("poll")
-    return {"upgraded": upgraded, "polled": look(tokens, pages=False)}
+    usage.append(viewer.api(by_workflow))
+    return {"upgraded": upgraded, "polled": look(tokens, pages=False), "usage": usage}
 
 
 def look(tokens, pages=True):
