@@ -70,7 +70,7 @@ class ReportForm(DayRangeForm):
 class PageForm(ReportForm):
     step = forms.ChoiceField(
         label="A bar for each",
-        choices=[("", "Day or month"), ("day", "Day"), ("month", "Month")],
+        choices=[("", "Automatic"), ("day", "Day"), ("month", "Month")],
         required=False,
     )
 

@@ -1,11 +1,11 @@
-"""Nothing here refers to a job or a schedd, since it outlasts both."""
+"""All of this outlasts the jobs and the schedds, and goes only with its pool."""
 
 from datetime import date, timedelta
 
 from django.db import models
 from django.utils import timezone
 
-from pools.models import Pool
+from pools.models import Pool, Schedd
 from pools.values import LABEL_LENGTH
 
 
@@ -116,14 +116,12 @@ class Total(OfPool, Names):
 class Meter(OfPool):
     """How far one schedd's running jobs have been counted."""
 
-    schedd = models.CharField(max_length=LABEL_LENGTH)
+    # It stops for good when its schedd is deleted, since nobody will see those jobs end.
+    of_schedd = models.OneToOneField(Schedd, models.SET_NULL, null=True, related_name="+")
     counted_to = models.BigIntegerField()  # Unix time
 
-    class Meta(OfPool.Meta):
-        constraints = (models.UniqueConstraint(fields=["pool", "schedd"], name="one_meter_a_name"),)
-
     def __str__(self) -> str:
-        return self.schedd
+        return f"Meter of {self.of_schedd}"
 
 
 class Rate(Names):
@@ -216,4 +214,4 @@ class Import(OfPool):
 
     @property
     def fraction(self) -> float:
-        return self.read_bytes / max(self.size_bytes, 1)
+        return self.read_bytes / max(self.size_bytes, self.read_bytes, 1)  # a file can grow

@@ -68,21 +68,26 @@ def note_file(pool: Pool, schedd: str, times: RecordTimes) -> None:
         new.save()
 
 
-def note_polled(state: PollState) -> None:
-    """Keeps what a schedd's polls have read and missed. The schedd's own gaps expire."""
-    schedd = state.schedd
-    read_at = state.history_read_at
-    if read_at is None and not state.history_error:
-        return
+def note_polled(state: PollState, is_first: bool) -> None:
+    """Keeps what a schedd's polls have read and missed. The schedd's own gaps expire.
+
+    `is_first` if no earlier poll had read its history, so that nothing joins this to older periods.
+    """
+    schedd, read_at = state.schedd, state.history_read_at
     own = Period.objects.filter(pool=schedd.pool_id, schedd=schedd.name)
     fields = {"pool_id": schedd.pool_id, "schedd": schedd.name}
-    polled = own.filter(kind=Period.Kind.POLLED).first()
+    polled = own.filter(kind=Period.Kind.POLLED).order_by("ends_at").last()
+    if read_at is None:
+        if state.history_error and polled is None:  # from now on, its jobs are missed
+            now = schedd.pool.now
+            Period.objects.create(**fields, kind=Period.Kind.POLLED, starts_at=now, ends_at=now)
+        return
     noted_to = polled and polled.ends_at
-    ends_at = schedd.pool.now if state.history_error or read_at is None else read_at
-    if polled is None or schedd.pool.is_dump:
-        polled = polled or Period(**fields, kind=Period.Kind.POLLED)
-        polled.starts_at = state.history_starts_at or _first_end(state) or ends_at
-    polled.ends_at = ends_at
+    if polled is None or is_first:
+        polled = Period(**fields, kind=Period.Kind.POLLED)
+    if polled.pk is None or schedd.pool.is_dump:
+        polled.starts_at = min(state.history_starts_at or _first_end(state) or read_at, read_at)
+    polled.ends_at = read_at
     polled.save()
 
     found = schedd.gaps.filter(found_at__gte=noted_to) if noted_to else schedd.gaps.all()
@@ -97,21 +102,13 @@ def knowledge_of(pool: Pool) -> Knowledge:
     by_schedd = defaultdict(list)
     for period in Period.objects.filter(pool=pool):
         by_schedd[period.schedd].append(period)
-    # These would be filled if the history could be read again, so they are not stored.
-    unread = PollState.objects.filter(schedd__pool=pool).exclude(history_error="")
-    unread_since = dict(unread.values_list("schedd__name", "history_read_at"))
+    # Where history cannot be read, the time up to the last poll is a gap for as long as that lasts.
+    unread = pool.schedds.filter(poll_state__history_error__gt="")
+    unread_to = dict(unread.values_list("name", "polled_at"))
     known_from, gaps = {}, []
     for schedd, periods in sorted(by_schedd.items()):
-        if schedd in unread_since:
-            periods += [
-                Period(
-                    kind=Period.Kind.GAP,
-                    starts_at=unread_since[schedd] or polled.starts_at,
-                    ends_at=polled.ends_at,
-                )
-                for polled in periods
-                if polled.kind == Period.Kind.POLLED
-            ]
+        if to := unread_to.get(schedd):
+            periods.append(Period(kind=Period.Kind.POLLED, starts_at=to, ends_at=to))
         known_from[schedd] = min(period.starts_at for period in periods)
         gaps += [Gap(*times, schedd) for times in gaps_in(periods)]
     return Knowledge(known_from, sorted(gaps))

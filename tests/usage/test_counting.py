@@ -159,6 +159,28 @@ def test_a_vanished_job_stops_counting_and_its_late_record_corrects_it(
     assert usage(day="2026-06-11") == {}
 
 
+def test_a_job_with_a_false_start_date_stops_counting_when_it_ends(fake, poll, usage):
+    life = Life(1, [(NOON, NOON + HOUR)])
+    fake.a.queue["1.0"] = life.running(0) | {"JobCurrentStartDate": NOON + 20 * HOUR}
+    poll(at=NOON + 60)
+    fake.a.queue.clear()
+    fake.a.history.append(life.finished())
+    poll(at=NOON + 3 * DAY)
+    assert usage("core_hours", "jobs") == {"ann": (2, 1)}
+
+
+def test_the_jobs_of_a_deleted_schedd_do_not_run_on_when_it_comes_back(fake, poll, usage, api):
+    fake.a.queue["1.0"] = Life(1, [(NOON - HOUR, NOON + HOUR)]).running(0)
+    poll(at=NOON)
+    fake.pool.schedds.all().delete()
+    fake.a.queue.clear()
+    poll(at=NOON + DAY)
+    poll(at=NOON + 2 * DAY)
+    assert usage() == {"ann": 2}
+    [gap] = api("usage")["gaps"]
+    assert (gap["starts_at"], gap["ends_at"]) == ("2026-06-10T12:00:00Z", "2026-06-11T12:00:00Z")
+
+
 def test_a_poll_that_dies_while_counting_is_made_good_by_the_next(fake, poll, usage, monkeypatch):
     fake.a.history.append(ran(1, EARLIER, 1))
     add = Ledger.add

@@ -172,6 +172,10 @@ def test_a_schedd_that_keeps_no_history_is_a_gap(fake, poll, api):
     poll(at=NOON + HOUR)
     [gap] = api("usage")["gaps"]
     assert (gap["starts_at"], gap["ends_at"]) == ("2026-06-10T12:00:00Z", "2026-06-10T13:00:00Z")
+    fake.a.no_history = False
+    poll(at=NOON + 2 * HOUR)
+    poll(at=NOON + 3 * HOUR)
+    assert api("usage")["gaps"] == [gap | {"ends_at": "2026-06-10T14:00:00Z"}]
 
 
 def test_deleting_a_pool_deletes_its_usage(add):

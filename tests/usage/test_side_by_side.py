@@ -1,36 +1,25 @@
-import threading
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
-from io import StringIO
+"""Polls and imports write to one ledger, which on PostgreSQL they can do at the same time."""
+
+import json
+import subprocess
 
 import pytest
-from django.core.management import call_command
-from django.db import connection
 
-from pools.condor.sources.dumps import history
 from tests.usage.records import DAY, NOON, history_text, ran
-from usage.importing import files
+
+pytestmark = pytest.mark.services
+
+JOBS = 6_000
 
 
-@pytest.mark.django_db(transaction=True)
-def test_a_poll_and_two_imports_of_the_same_jobs_at_once_count_them_once(
-    fake, poll, usage, tmp_path, monkeypatch
-):
-    monkeypatch.setattr(files, "Reader", lambda origin, limit: fake)
-    monkeypatch.setattr(history, "BATCH", 10)
-    fake.a.history[:] = [ran(n, NOON - DAY + n, 1) for n in range(150)]
-    (path := tmp_path / "history").write_text(history_text(fake.a.history))
-    together = threading.Barrier(3)
-
-    def add():
-        call_command("import_ads", path, pool="test", stdout=StringIO())
-
-    def run(work):
-        with closing(connection):
-            together.wait()
-            work()
-
-    with ThreadPoolExecutor(3) as threads:
-        list(threads.map(run, [add, poll, add]))
-    assert not fake.pool.schedds.get().error
-    assert usage("core_hours", "jobs") == {"ann": (300, 150)}
+def test_imports_of_the_same_jobs_at_once_count_them_once(production, tmp_path):
+    (path := tmp_path / "history").write_text(
+        history_text(ran(n, NOON - DAY, 1) for n in range(JOBS))
+    )
+    production.run("migrate")
+    production.python("Pool.objects.create(name='live', collector='127.0.0.1:1')")
+    command = "import_ads", path, "--pool", "live"
+    imports = [production.start(*command, stdout=subprocess.DEVNULL) for _ in range(2)]
+    assert [process.wait() for process in imports] == [0, 0]
+    total = json.loads(production.run("usage", "--to", "2026-06-10", "--format", "json"))["total"]
+    assert (total["core_hours"], total["jobs"]) == (2 * JOBS, JOBS)

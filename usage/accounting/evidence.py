@@ -42,11 +42,11 @@ class Outcome(IntEnum):
 class JobRecord(NamedTuple):
     """A job's totals over the runs that began before `as_of`."""
 
+    has_ended: bool  # as its ad says; a job that has only vanished has not
+    read_at: int  # by our clock, which no owner can edit; 0 for an ad that no longer changes
     as_of: int
     seconds: int
-    has_ended: bool  # as its ad says; a job that has only vanished has not
     trust: int
-    read_at: int  # 0 for an ad that no longer changes
     outcome: int
     ended: int
     runs: int

@@ -22,6 +22,8 @@ class Accountant:
     def __init__(self, schedd: Schedd) -> None:
         self.schedd, self.pool = schedd, schedd.pool
         self.started = int(self.pool.now.timestamp())
+        read = PollState.objects.filter(schedd=schedd, history_read_at__isnull=False)
+        self.is_first = not read.exists()
 
     @cached_property
     def meter(self) -> Meter | None:
@@ -29,7 +31,7 @@ class Accountant:
         if self.pool.is_dump:
             return None
         return Meter.objects.get_or_create(
-            pool=self.pool, schedd=self.schedd.name, defaults={"counted_to": self.started}
+            pool=self.pool, of_schedd=self.schedd, defaults={"counted_to": self.started}
         )[0]
 
     def saw_jobs(self, sightings: Sequence[Sighting]) -> None:
@@ -47,7 +49,7 @@ class Accountant:
         self._add(Reading.jobs, sightings, self.meter.counted_to if self.meter else 0)
 
     def poll_ended(self, state: PollState, is_complete: bool) -> None:
-        periods.note_polled(state)
+        periods.note_polled(state, self.is_first)
         if is_complete and self.meter:
             with open_ledger(self.pool.pk) as ledger:
                 ledger.advance(self.meter.pk, self.started)

@@ -56,7 +56,7 @@ def _known(job: JobRecord, runs: list[RunRecord]) -> list[Stretch]:
         if before and before.quality < Quality.FINISHED:
             before.end = min(before.end, run.start)
         cores = run.cores or job.cores
-        goes_on = not run.quality and run is runs[-1] and run.start >= job.as_of and not job.outcome
+        goes_on = not run.quality and run is runs[-1] and run.start == job.as_of and not job.outcome
         stretches.append(
             Stretch(
                 run.start,

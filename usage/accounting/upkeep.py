@@ -20,7 +20,7 @@ def fill_from_stored_jobs() -> None:
     """After an upgrade from a version that kept no usage."""
     for book in Book.objects.exclude(filled_to=None).select_related("pool"):
         for state in PollState.objects.filter(schedd__pool=book.pool):
-            periods.note_polled(state)
+            periods.note_polled(state, is_first=False)
         while _fill_some(book.pool):
             pass
 

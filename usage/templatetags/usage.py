@@ -7,7 +7,7 @@ from usage.caveats import caveats_of
 from usage.forms import DEFAULTS, ReportForm
 from usage.importing.files import describe
 from web.ranges import Range
-from web.templatetags.web import UNKNOWN, label
+from web.templatetags.web import UNKNOWN, count, label
 
 register = template.Library()
 register.filter("records", describe)
@@ -21,6 +21,15 @@ def hours(value: float | None) -> str:
     if 0 < value < 0.005:
         return "<0.01"
     return f"{value:,.0f}" if value >= 100 or not value else f"{value:.{1 if value >= 10 else 2}f}"
+
+
+@register.filter
+def brief(value: float | None) -> str:
+    """Short enough for a tile."""
+    for size, letter in (10**9, "bn"), (10**6, "M"):
+        if value and value >= 10 * size:
+            return f"{value / size:,.1f}\u00a0{letter}"
+    return hours(value) if isinstance(value, float) else count(value)
 
 
 @register.simple_tag(takes_context=True)

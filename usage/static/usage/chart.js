@@ -45,7 +45,7 @@ function drawUsage(element) {
       type: "date",
       range: [chart.period[0], next(chart.period[1], chart.monthly)],
       showgrid: false,
-      ticklabelmode: "period",
+      ticklabelmode: chart.monthly || days < 8 ? "period" : "instant",
       dtick: days < (chart.monthly ? 200 : 8) ? period : undefined,
       tickformat: chart.monthly ? "%b\n%Y" : "%b %-d\n%Y",
       hoverformat: chart.monthly ? "%B %Y" : "%Y-%m-%d",
