@@ -9,6 +9,7 @@ window.painted = () => new Promise((done) => requestAnimationFrame(() => request
 
 // Waits for what the page is still fetching, then keeps it from refreshing itself.
 window.settled = async () => {
+  await painted();
   for (let tries = 0; tries < 300 && document.querySelector(".htmx-request, .spinner-border"); tries++) {
     await new Promise((done) => setTimeout(done, 100));
   }

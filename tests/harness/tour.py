@@ -2,7 +2,7 @@
 
     python -m tests.harness.tour http://127.0.0.1:8000 --password PASSWORD --screenshots DIRECTORY
 
-It finds the pages by following links, and changes nothing in the portal.
+It finds the pages by following links, as a user would. It saves no form and confirms no action.
 """
 
 import argparse
@@ -25,12 +25,18 @@ AXE = (files("axe_playwright_python") / "axe.min.js").read_text()
 CHECKS = Path(__file__).with_name("tour.js").read_text()
 SIZES = {"desk": {"width": 1280, "height": 720}, "phone": {"width": 375, "height": 700}}
 
-# Downloads, and the API's reference, which is Swagger UI.
-NOT_PAGES = re.compile(r"/api/|/metrics|\.py$|/commands/|/export/|/jsi18n/|/autocomplete/|/r/")
+# Downloads, parts of pages, and the API's reference, which is Swagger UI.
+NOT_PAGES = re.compile(r"/api/|/metrics|\.py$|/commands/|/export/|/jsi18n/|/names/|/r/")
 # The admin builds these alike for every model, so one stands for all.
 ALIKE = re.compile(r"admin:.*?_(simple_history|history|delete)")
-# Pages that no link leads to: the kind of page to start from, and the button to press there.
-BEHIND_A_BUTTON = {"job": "Show the whole ad"}
+FIRST_ROW = "tbody a"
+# Pages that no link leads to: where to start, and the label of each thing to click or fill in.
+BEHIND_A_FORM = {
+    "whole-ad": ("/jobs/", FIRST_ROW, "Show the whole ad"),
+    "why-idle": ("/jobs/?status=idle", FIRST_ROW, "Why is it idle?"),
+    "is-deployed": ("/coverage/deployed/", {"Attribute": "Owner"}, "Ask"),
+    "action": ("/jobs/?status=held", "Act on all…", "Release", {"Reason": "A look"}, "Preview"),
+}
 
 
 def kind_of(url):
@@ -39,46 +45,69 @@ def kind_of(url):
     if NOT_PAGES.search(parts.path) or "format=" in parts.query:
         return None
     try:
-        name = resolve(parts.path).view_name
+        match = resolve(parts.path)
     except Resolver404:
         return None
-    if alike := ALIKE.fullmatch(name):
+    if alike := ALIKE.fullmatch(match.view_name):
         return f"admin-{alike[1]}"
-    return re.sub(r"_(add|change)$", "-form", name).replace(":", "-")
+    name = re.sub(r"_(add|change)$", "-form", match.view_name).replace(":", "-")
+    variant = match.kwargs.get("kind") or ("constraint=" in parts.query and "result")
+    return f"{name}-{variant}" if variant else name
 
 
 def listed_pages():
-    """The URLs in the table of rights that can be opened. Some have a name in braces."""
-    return [right.url for right in rights.PAGES if right.method == "GET"]
+    """Those in the table of rights, which has every URL. An object's id is taken to be 1."""
+    urls = (right.url for right in rights.PAGES if right.method == "GET")
+    return [re.sub(r"\{\w+\}", "1", url) for url in urls]
 
 
 class Tour:
     def __init__(self, page, screenshots=None, only="", checking=True):
         self.page, self.screenshots, self.only, self.checking = page, screenshots, only, checking
-        self.visited, self.faults = {}, []
+        self.visited, self.faults, self.missed = set(), [], []
 
     def run(self, start="/"):
-        waiting = deque([start])
-        unlinked = deque(url for url in listed_pages() if not re.search(r"[{?]|/own/", url))
-        while waiting or unlinked:
-            url = (waiting or unlinked).popleft()
-            if (kind := kind_of(url)) and kind not in self.visited:
-                self.visited[kind] = url
-                if not self.page.goto(url).ok:
-                    self.faults.append(f"{url}: it does not open")
-                    continue
-                waiting += self.page.evaluate(f"{CHECKS}; ownLinks()")
+        self.follow_links(start)
+        for kind, (url, *steps) in BEHIND_A_FORM.items():
+            self.page.goto(url)
+            if all(map(self.take, steps)):
+                self.visited.add(kind_of(self.page.url))
                 self.look(kind)
-                if kind in BEHIND_A_BUTTON:
-                    self.press(url, BEHIND_A_BUTTON[kind])
+            else:
+                self.missed.append(kind)
+        for url in listed_pages():
+            if self.is_new(url) and self.page.request.get(url).ok:
+                self.follow_links(url)
+        self.missed += filter(self.is_new, listed_pages())
         return self
 
-    def press(self, url, button):
-        self.page.goto(url)
-        follow(self.page.get_by_role("button", name=button))
-        kind = kind_of(self.page.url)
-        self.visited[kind] = self.page.url
-        self.look(kind)
+    def is_new(self, url):
+        return kind_of(url) not in {None, *self.visited}
+
+    def follow_links(self, start):
+        waiting = deque([start])
+        while waiting:
+            if not self.is_new(url := waiting.popleft()):
+                continue
+            self.visited.add(kind_of(url))
+            if self.page.goto(url).ok:
+                waiting += self.page.evaluate(f"{CHECKS}; ownLinks()")
+                self.look(kind_of(url))
+            else:
+                self.faults.append(f"{url}: it does not open")
+
+    def take(self, step):
+        """False if the page does not offer it."""
+        main = self.page.locator("main")
+        if isinstance(step, dict):
+            [(label, text)] = step.items()
+            if found := main.get_by_label(label).count():
+                main.get_by_label(label).fill(text)
+            return found
+        target = main.locator(step) if step == FIRST_ROW else main.get_by_text(step, exact=True)
+        if found := target.count():
+            follow(target.first)
+        return found
 
     def look(self, kind):
         if not re.search(self.only, kind):
@@ -115,7 +144,8 @@ def main():
     portal = SimpleNamespace(url=options.url.rstrip("/"), password=options.password)
     with signed_in_page(portal, options.username, reduced_motion="reduce") as page:
         tour = Tour(page, options.screenshots, options.only, not options.no_axe).run(options.start)
-        print(*tour.faults, f"{len(tour.visited)} pages, {len(tour.faults)} faults", sep="\n")
+        print(*tour.faults, *(f"{page}: not in this portal" for page in tour.missed), sep="\n")
+        print(f"{len(tour.visited)} kinds of page, {len(tour.faults)} faults")
     sys.exit(bool(tour.faults))
 
 

@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 from tests.harness.browser import follow, search, signed_in_page
 from tests.harness.portal import Portal
 from tests.harness.processes import ROOT, wait_for
+from tests.harness.tour import SIZES, Tour
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
 expect.set_options(timeout=30_000)
@@ -61,42 +62,140 @@ def test_an_operator_finds_a_held_job_and_its_ad(sample):
         expect(page.get_by_role("heading", level=1)).to_contain_text("node0007.")
 
 
-def test_every_page_fits_a_phone_in_both_themes(sample):
-    with signed_in_page(
-        sample, viewport={"width": 375, "height": 700}, color_scheme="dark"
-    ) as page:
+def test_every_page_fits_and_is_accessible_in_both_themes(sample):
+    with signed_in_page(sample, reduced_motion="reduce") as page:
+        tour = Tour(page).run()
+    assert not tour.faults, "\n".join(tour.faults)
+    assert not tour.missed
+    assert {"admin-queues_queue-form", "admin-django_celery_beat_periodictask-form"} <= tour.visited
+
+
+def test_the_tour_finds_what_it_looks_for(sample):
+    with signed_in_page(sample) as page:
+        page.goto("/accounts/password/")
+        page.locator("main").evaluate(
+            """main => main.innerHTML = `
+            <p style="color: #333">Lost in the dark</p>
+            <div style="width: 500px">Wider than a phone</div>
+            <div class="table-responsive"><table style="width: 2000px">
+              <thead><tr><th hidden>Unseen</th><th>Seen</th></tr></thead>
+              <tbody><tr><td class="wide"><button>Far</button></td></tr></tbody>
+            </table></div>`"""
+        )
+        tour = Tour(page)
+        tour.look("spoilt")
+    for fault in (
+        "color-contrast in the dark theme",
+        "it scrolls sideways at 375 px",
+        "scrolls sideways by",
+        "Unseen is hidden",
+        "Far is out of reach",
+    ):
+        assert fault in "\n".join(tour.faults)
+
+
+def test_the_first_screen_says_whether_all_is_well_how_full_it_is_and_what_is_worst(sample):
+    with signed_in_page(sample, viewport=SIZES["desk"]) as page:
+        for part in (
+            page.get_by_role("heading", name=re.compile("problems need attention")),
+            page.locator(".tile", has_text=re.compile(r"Cores running jobs\s+\d+\s%")),
+            page.locator("#problems tr", has_text="Critical").first,
+            page.get_by_role("link", name="Settings"),
+        ):
+            expect(part).to_be_in_viewport(ratio=1)
+        assert "default-src 'self'" in page.goto("/admin/").headers["content-security-policy"]
+
+
+def tab_to(page, target):
+    for _ in range(80):
+        page.keyboard.press("Tab")
+        if target.evaluate("element => element === document.activeElement"):
+            return
+    pytest.fail(f"Tab does not reach {target}")
+
+
+def enter(page):
+    with page.expect_navigation():
+        page.keyboard.press("Enter")
+
+
+def test_the_keyboard_alone_filters_a_list_and_acknowledges_a_problem(sample):
+    with signed_in_page(sample) as page:
+        tab_to(page, page.get_by_role("link", name="Problems", exact=True))
+        enter(page)
+        page.keyboard.press("Tab")
+        expect(page.get_by_role("link", name="Skip to the content")).to_be_in_viewport()
+        page.keyboard.press("Enter")
+        page.keyboard.press("Tab")
+        expect(page.locator("main :focus")).to_have_count(1)
+
+        tab_to(page, page.get_by_label("Severity"))
+        page.keyboard.press("ArrowDown")
+        page.keyboard.press("ArrowDown")
+        tab_to(page, page.get_by_label("Subject contains"))
+        page.keyboard.type("node0003")
+        enter(page)
+        assert "severity=warning&subject=node0003" in (filtered := page.url)
+        tab_to(page, page.locator("summary", has_text="Acknowledge"))
+        page.keyboard.press("Enter")
+        page.keyboard.press("Tab")
+        page.keyboard.type("The site knows")
+        enter(page)
+        expect(page.get_by_text("The site knows")).to_be_visible()
+        assert page.url == filtered
+
+        page.goto("/jobs/")
+        shown = page.locator(".filters > div:visible").count()
+        tab_to(page, page.get_by_label("More", exact=True))
+        page.keyboard.press("Space")
+        expect(page.locator(f".filters > div:nth-of-type({shown}) :focus")).to_be_visible()
+
+
+def test_after_back_and_reload_the_boxes_agree_with_the_rows(sample):
+    with signed_in_page(sample, viewport=SIZES["desk"]) as page:
+
+        def agree(state):
+            expect(page.get_by_label("State")).to_have_value(state)
+            assert set(page.locator("tbody .state").all_inner_texts()) == {state.capitalize()}
+
+        page.goto("/slots/?state=claimed")
+        with page.expect_navigation():
+            page.get_by_label("State").select_option("unclaimed")
+        page.reload()
+        agree("unclaimed")
+        page.go_back()
+        agree("claimed")
+
+        page.goto("/jobs/?status=held&owner=cms*&workflow=*&site=*&schedd=*")
+        expect(page.get_by_role("link", name="Clear")).to_be_in_viewport(ratio=1)
+
+
+def test_a_phone_reaches_the_menu_the_actions_and_the_reasons(sample):
+    with signed_in_page(sample, viewport=SIZES["phone"], color_scheme="dark") as page:
         expect(page.locator("html")).to_have_attribute("data-bs-theme", "dark")
         page.get_by_label("Light or dark").click()
+        expect(page.get_by_text("Acknowledge", exact=True).first).to_be_visible()
         page.get_by_label("Menu").click()
-        expect(page.get_by_role("link", name="Workflows", exact=True)).to_be_in_viewport()
-        urls = page.locator("#menu .nav-link:not([download])").evaluate_all(
-            "links => links.map(a => a.href)"
-        )
-        assert len(urls) >= 10
-        for url in urls:
-            assert page.goto(url).ok
-            page.wait_for_load_state("networkidle")
-            assert page.evaluate("document.documentElement.scrollWidth") <= 375, url
+        follow(page.get_by_role("link", name="Throttling"))
         expect(page.locator("html")).to_have_attribute("data-bs-theme", "light")
 
+        page.goto("/throttling/decisions/?queue=fjord")
+        expect(page.get_by_text(re.compile(r"missed \d+ in 30 min")).first).to_be_visible()
+        follow(page.get_by_role("link", name="sample-Fjord").first)
+        page.get_by_text("Pause this CE").click()
+        row = page.locator("tr", has_text="Pause this CE")
+        assert row.get_by_role("link").first.bounding_box()["height"] < 30
+        button = row.get_by_role("button", name="Pause").bounding_box()
+        assert button["x"] + button["width"] <= SIZES["phone"]["width"]
 
-def test_the_admin_keeps_to_the_content_security_policy(sample):
+
+def test_files_beyond_the_limit_are_refused_before_they_are_sent(sample, tmp_path):
+    with (tmp_path / "history").open("wb") as file:
+        file.truncate(257 * 2**20)
     with signed_in_page(sample) as page:
-        assert "default-src 'self'" in page.goto("/admin/").headers["content-security-policy"]
-        links = page.locator("#jazzy-sidebar a[href]").evaluate_all(
-            "links => links.map(a => a.href)"
-        )
-        lists = [
-            url
-            for url in set(links)
-            if re.search("/(pool|queue|policy|checklist|user|periodictask)/$", url)
-        ]
-        assert len(lists) == 6
-        for url in sorted(lists):
-            assert page.goto(url).ok
-            forms = page.locator("#result_list a[href*='/change/'], a[href$='/add/']")
-            if forms.count():
-                assert page.goto(forms.last.evaluate("a => a.href")).ok
+        page.goto("/upload/")
+        page.get_by_label("Files").set_input_files(tmp_path / "history")
+        assert "more than 256 MB" in page.get_by_label("Files").evaluate("e => e.validationMessage")
 
 
 def test_the_api_recipes_work(sample):
@@ -123,8 +222,8 @@ def test_the_six_pieces_of_an_operators_work_start_from_the_home_page(sample):
     ) as page:
 
         def open_problem(kind):
-            follow(page.get_by_role("link", name="Overview"))
-            follow(page.locator("#problems tr", has_text=kind).first.get_by_role("link"))
+            follow(page.get_by_role("link", name="Problems", exact=True))
+            follow(page.locator("tbody tr", has_text=kind).first.get_by_role("link"))
 
         def copied(button):
             page.get_by_role("button", name=button).first.click()
@@ -158,7 +257,7 @@ def test_the_six_pieces_of_an_operators_work_start_from_the_home_page(sample):
         follow(page.get_by_role("link", name="Edit the rules"))
         page.locator("[name=rules-0-limit]").fill("100")
         see("would be freed")
-        page.go_back()
+        follow(page.get_by_role("link", name="Go back without saving"))
         page.get_by_text("Pause this CE").click()
         page.locator("details[open]").get_by_label("Reason").fill("ticket 12")
         follow(page.locator("details[open]").get_by_role("button", name="Pause"))

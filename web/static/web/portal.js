@@ -20,8 +20,12 @@ document.addEventListener("formdata", (event) => {
   for (const [name, value] of [...event.formData]) if (value === "") event.formData.delete(name);
 });
 
+// A choice made with the mouse applies at once. Arrow keys pass through choices, so they wait for the button.
+let byKeyboard = false;
+document.addEventListener("pointerdown", () => (byKeyboard = false));
+document.addEventListener("keydown", () => (byKeyboard = true));
 document.addEventListener("change", (event) => {
-  if (event.target.matches("form.filters select")) event.target.form.requestSubmit();
+  if (event.target.matches("form.filters select") && !byKeyboard) event.target.form.requestSubmit();
 });
 
 // After Back, the browser shows the boxes as they were left, which was with the next page's filters.
