@@ -15,7 +15,7 @@ from checklists.coverage.export import CONTENT_TYPES, export
 from checklists.coverage.heatmap import heat_map
 from checklists.filters import CoveredJobFilters
 from checklists.forms import CoverageForm, DeployedForm
-from checklists.models import Entry
+from checklists.models import Checklist, Entry
 from jobs.ads.derived import STANDS_IN_FOR
 from jobs.lists import JobList
 from jobs.reports import job_counts
@@ -95,7 +95,7 @@ class HeatMapPage(CoveragePage):
     own_parameters = ("by",)
 
     def details(self, form: CoverageForm) -> dict[str, Any]:
-        by, entries = form.dimension(self.request.GET.get("by", "")) or "schedd", form.entries
+        by, entries = self._by(form) or "schedd", form.entries
         if self.request.GET.get("format") in CONTENT_TYPES:
             return {"rows": population.measure(entries, form.selection, by), "by": by}
         return {
@@ -103,6 +103,14 @@ class HeatMapPage(CoveragePage):
             "map": heat_map(entries, form.selection, by),
             "dimensions": population.dimensions(form.chosen),
         }
+
+    def _by(self, form: CoverageForm) -> str | None:
+        """Choosing another checklist sends along a dimension that only the last one may have."""
+        name = self.request.GET.get("by", "")
+        is_known = any(population.dimension(each, name) for each in Checklist.objects.all())
+        if is_known and "format" not in self.request.GET:
+            return population.dimension(form.chosen, name)
+        return form.dimension(name)
 
 
 class AttributePage(CoveragePage):

@@ -1,5 +1,6 @@
 """One box for a job id, owner, group, workflow, site, schedd or host."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,9 +13,11 @@ from jobs.filters import job_id_filter
 from jobs.models import Job
 from jobs.reports import job_counts
 from pools.models import Pool
+from pools.values import host_in
 
 HITS_OF_A_KIND = 25
 MAX_QUERY_LENGTH = 400
+MORE = "more"
 
 
 @dataclass(frozen=True)
@@ -26,12 +29,16 @@ class Hit:
 
 
 def search(pool: Pool, query: str) -> list[Hit]:
+    """Where a kind has too many hits, one of the kind `MORE` says so and leads to their list."""
     query = query.replace("\0", "").strip()[:MAX_QUERY_LENGTH]
     if not query:
         return []
 
-    def jobs_url(**filters: str) -> str:
-        return reverse("jobs", query={"pool": pool.name, **filters})
+    def page(view: str, /, *args: str, **filters: str) -> str:
+        return reverse(view, args=args, query={"pool": pool.name, **filters})
+
+    def home(kind: str) -> Callable[[str], str]:
+        return lambda name: page("home", kind, name=name)
 
     hits = []
     jobs = Job.objects.filter(schedd__pool=pool)
@@ -42,20 +49,23 @@ def search(pool: Pool, query: str) -> list[Hit]:
             for job in found[:HITS_OF_A_KIND]
         ]
         if len(found) > HITS_OF_A_KIND:
-            hits.append(Hit("job", f"All jobs of {query}", jobs_url(job_id=query)))
-    hits += [
-        Hit(kind, name, reverse("home", args=[kind], query={"pool": pool.name, "name": name}))
-        for kind in job_counts.LABELS
-        for name in _names(pool, kind, query)
-    ]
-    hits += [
-        Hit("schedd", name, jobs_url(schedd=name))
-        for name in _containing(pool.schedds.all(), "name", query)
-    ]
-    hits += [
-        Hit("host", host, reverse("machine", args=[host], query={"pool": pool.name}))
-        for host in _hosts(pool, jobs, query)
-    ]
+            hits.append(Hit("job", f"All jobs of {query}", page("jobs", job_id=query)))
+    for kind in job_counts.LABELS:
+        hits += _hits(kind, _names(pool, kind, query), home(kind), page(f"{kind}s", name=query))
+    schedds = _containing(pool.schedds.all(), "name", query)
+    hits += _hits("schedd", schedds, lambda name: page("jobs", schedd=name), page("daemons"))
+    if host := host_in(query):
+        hosts = _hosts(pool, jobs, host)
+        hits += _hits(
+            "host", hosts, lambda name: page("machine", name), page("machines", name=host)
+        )
+    return hits
+
+
+def _hits(kind: str, names: Sequence[str], url_of: Callable[[str], str], rest: str) -> list[Hit]:
+    hits = [Hit(kind, name, url_of(name)) for name in names[:HITS_OF_A_KIND]]
+    if len(names) > HITS_OF_A_KIND:
+        hits.append(Hit(MORE, f"Only the first {HITS_OF_A_KIND} {kind}s are shown.", rest))
     return hits
 
 
@@ -68,21 +78,18 @@ def _names(pool: Pool, kind: str, query: str) -> list[str]:
         names.update(_containing(pool.machines.all(), "site", query))
     if has_a_past(Subject(pool, kind, query)):
         names.add(query)
-    return sorted(names)[:HITS_OF_A_KIND]
+    return sorted(names)
 
 
-def _hosts(pool: Pool, jobs: QuerySet[Job], query: str) -> list[str]:
+def _hosts(pool: Pool, jobs: QuerySet[Job], host: str) -> list[str]:
     """A pilot's host may have left the collector, and be known only from the jobs it ran."""
-    host = query.rpartition("@")[2].lower()
-    if not host:
-        return []
     listed = _containing(pool.machines.all(), "name", host)
     # The range lets the index be used, which a prefix alone does not.
     nodes = jobs.filter(node__range=(host, host + "zzzz"), node__startswith=host)
-    gone = nodes.order_by("node").values_list("node", flat=True).distinct()[:HITS_OF_A_KIND]
-    return sorted({*listed, *map(str, gone)})[:HITS_OF_A_KIND]
+    gone = nodes.order_by("node").values_list("node", flat=True).distinct()[: HITS_OF_A_KIND + 1]
+    return sorted({*listed, *map(str, gone)})
 
 
 def _containing(rows: QuerySet[Any], column: str, query: str) -> list[str]:
     names = rows.filter(**{f"{column}__icontains": query}).values_list(column, flat=True)
-    return list(names.order_by(column).distinct()[:HITS_OF_A_KIND])
+    return list(names.order_by(column).distinct()[: HITS_OF_A_KIND + 1])

@@ -13,9 +13,6 @@ admin.autodiscover()
 protect_edits(admin.site)
 
 login = auth.LoginView.as_view(template_name="portal/login.html")
-password_change = auth.PasswordChangeView.as_view(
-    template_name="portal/password.html", success_url="/"
-)
 
 urlpatterns = [
     path("", views.Overview.as_view(), name="overview"),
@@ -40,7 +37,7 @@ urlpatterns = [
     path("accounts/sso/", sso.start, name="sso"),
     path("accounts/sso/callback/", sso.finish, name="sso-callback"),
     path("accounts/logout/", login_not_required(auth.LogoutView.as_view()), name="logout"),
-    path("accounts/password/", password_change, name="password"),
+    path("accounts/password/", views.PasswordChange.as_view(), name="password"),
     path("accounts/tokens/", tokens.tokens, name="tokens"),
     path("admin/login/", login),  # the admin's own asks for "staff status"
     path("admin/", admin.site.urls),

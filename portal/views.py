@@ -4,10 +4,13 @@ from typing import Any
 from django import forms
 from django.conf import settings
 from django.contrib import messages
+from django.contrib.auth.forms import PasswordChangeForm
+from django.contrib.auth.views import PasswordChangeView
+from django.contrib.messages.views import SuccessMessageMixin
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.urls import reverse
+from django.urls import reverse, reverse_lazy
 
 from jobs.models import HistoryGap
 from pools import selection
@@ -47,6 +50,12 @@ class Search(PoolPage):
         if len(hits) == 1:
             return redirect(hits[0].url)
         return self.render_to_response(self.get_context_data(searched=query, hits=hits))
+
+
+class PasswordChange(SuccessMessageMixin[PasswordChangeForm], PasswordChangeView):
+    template_name = "portal/password.html"
+    success_url = reverse_lazy("password")
+    success_message = "Your password was changed."
 
 
 class UploadForm(forms.Form):

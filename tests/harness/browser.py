@@ -5,7 +5,13 @@ from playwright.sync_api import sync_playwright
 
 from tests.harness.processes import MissingServiceError
 
-OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+OFFLINE = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    # Playwright's routes could refuse other hosts too, but they turn the cache off.
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
+]
 
 
 def follow(link):
@@ -29,17 +35,14 @@ def signed_in_page(portal, username="admin", **options):
         raise MissingServiceError("No Chromium: run `sudo apt-get install chromium`")
     faults = []
 
-    def route(request):
-        if request.request.url.startswith(portal.url):
-            request.continue_()
-        else:
-            faults.append(f"a request to {request.request.url}")
-            request.abort()
+    def note(request):
+        if not request.url.removeprefix("blob:").startswith(portal.url):
+            faults.append(f"a request to {request.url}")
 
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program, args=OFFLINE)
         page = browser.new_page(base_url=portal.url, **options)
-        page.route("**/*", route)
+        page.on("request", note)
         page.on("pageerror", lambda error: faults.append(f"{page.url}: {error}"))
         page.on("console", lambda m: m.type == "error" and faults.append(f"{page.url}: {m.text}"))
         page.goto("/")

@@ -10,6 +10,7 @@ import os
 import re
 import sys
 from collections import deque
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from types import SimpleNamespace
@@ -39,6 +40,7 @@ BEHIND_A_FORM = {
 }
 
 
+@cache
 def kind_of(url):
     """What pages that are built alike have in common, or None for what is not a page."""
     parts = urlsplit(url)
@@ -82,16 +84,18 @@ class Tour:
         return self
 
     def is_new(self, url):
-        return kind_of(url) not in {None, *self.visited}
+        return kind_of(url) is not None and kind_of(url) not in self.visited
 
     def follow_links(self, start):
-        waiting = deque([start])
-        while waiting:
-            if not self.is_new(url := waiting.popleft()):
+        """A filled form shows more than an empty one, so the empty ones come last."""
+        waiting, empty_forms = deque([start]), deque()
+        while waiting or empty_forms:
+            if not self.is_new(url := (waiting or empty_forms).popleft()):
                 continue
             self.visited.add(kind_of(url))
             if self.page.goto(url).ok:
-                waiting += self.page.evaluate(f"{CHECKS}; ownLinks()")
+                for link in self.page.evaluate(f"{CHECKS}; ownLinks()"):
+                    (empty_forms if "/add/" in link else waiting).append(link)
                 self.look(kind_of(url))
             else:
                 self.faults.append(f"{url}: it does not open")

@@ -44,7 +44,7 @@ def test_an_operator_finds_a_held_job_and_its_ad(sample):
         expect(page.locator(".chart .legendtext")).to_have_count(7)
 
         follow(page.get_by_role("row", name=re.compile("^Held")).first.get_by_role("link"))
-        expect(page.get_by_label("Status")).to_have_text("Held")
+        expect(page.get_by_role("button", name="Status")).to_have_text("Held")
         follow(page.get_by_role("link", name="Run time"))
         assert "status=held" in page.url
         with page.expect_download() as download:
@@ -142,7 +142,7 @@ def test_the_keyboard_alone_filters_a_list_and_acknowledges_a_problem(sample):
         page.keyboard.type("The site knows")
         enter(page)
         expect(page.get_by_text("The site knows")).to_be_visible()
-        assert page.url == filtered
+        assert page.url == filtered.removesuffix("#main")
 
         page.goto("/jobs/")
         shown = page.locator(".filters > div:visible").count()

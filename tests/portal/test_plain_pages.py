@@ -8,10 +8,12 @@ import pytest
 from django.utils import timezone
 
 from checklists.models import Checklist
+from jobs.models import Job
 from pools import questions
 from pools.models import Question
-from queues.models import Queue
+from queues.models import ComputeElement, Queue
 from tests.harness.forms import Form
+from tests.portal.rights import NEW_PASSWORD
 from tests.throttling.conftest import rule, serve
 
 
@@ -87,3 +89,69 @@ def test_the_overview_says_why_it_differs_from_condor_q(fake, viewer):
     page = words(viewer, "/")
     assert "Queued 1 " in page
     assert "scheduler-universe jobs, such as DAGMan itself, which condor_q -totals leaves" in page
+
+
+def test_changing_the_password_says_so(viewer):
+    assert (
+        "Your password was changed" in Form(viewer, "/accounts/password/").submit(NEW_PASSWORD).text
+    )
+
+
+def test_the_heat_map_survives_a_change_to_a_checklist_without_its_dimension(fake, viewer):
+    Checklist.objects.create(name="plain")
+    url = "/coverage/map/?checklist={}&by={}"
+    for checklist, by in ("cms-si", "WMAgent_AgentName"), ("plain", "schedd"):
+        assert viewer.get(url.format(checklist, "WMAgent_AgentName")).context["by"] == by
+    assert viewer.get(url.format("plain", "nonsense")).status_code == 400
+
+
+def test_a_queues_limits_and_estimate_read_as_sentences(fake, viewer):
+    queue = Queue.objects.create(name="q", pool=fake.pool, max_waiting=0)
+    fake.add_slot("slot1@node.example")
+    fake.a.submit()
+    fake.poll()
+    page = words(viewer, queue.get_absolute_url())
+    assert "Workers None, until it has a maximum" in page
+    assert "About 1 Its share, by cores, of the jobs that match no queue" in page
+    Queue.objects.update(max_workers=5)
+    assert "At most 5, of which at most 0 waiting" in words(viewer, queue.get_absolute_url())
+
+
+def test_a_ce_says_which_queues_skip_it_and_why(fake, viewer, settings):
+    settings.TIME_ZONE = "Asia/Tokyo"
+    ce, now = ComputeElement.objects.create(name="ce.example"), timezone.now()
+    ruled, free = (Queue.objects.create(name=name, pool=fake.pool) for name in ("ruled", "free"))
+    for queue in ruled, free:
+        queue.links.create(ce=ce)
+    serve([ruled], rule("missed", "ce", 1, 30))
+    url = f"/ces/{ce.pk}/"
+    assert "Skips" not in words(viewer, url)
+
+    for _ in range(2):
+        ruled.workers.create(state="missed", ce=ce.name, missed_time=int(now.timestamp()))
+    page = words(viewer, url)
+    assert "ruled Skips this CE ce.example missed 2 in 30 min, limit 1" in page
+    assert "free Skips" not in page
+
+    ComputeElement.objects.update(paused_until=now + timedelta(hours=1), pause_reason="ticket 12")
+    page = words(viewer, url)
+    assert re.search(r"Paused until \w+ \d+ [\d:]+ JST: ticket 12", page)
+    assert "free Skips this CE" in page
+
+
+def test_an_exit_code_of_no_known_class_is_not_called_other(fake, viewer):
+    now = int(timezone.now().timestamp())
+    fake.a.finish(fake.a.submit(), ExitCode=77, CompletionDate=now, EnteredCurrentStatus=now)
+    fake.poll()
+    for url in Job.objects.get().get_absolute_url(), "/owners/home/?name=user01":
+        page = words(viewer, url)
+        assert "code of the program's own" in page
+        assert not re.search(r"\(Other\)|Other, Other", page)
+
+
+def test_only_jobs_that_report_events_get_columns_for_them(fake, viewer):
+    fake.a.submit(JobStatus=2, JobCurrentStartDate=int(timezone.now().timestamp()) - 60)
+    fake.poll()
+    page = words(viewer, "/efficiency/")
+    assert "1 more, too new" in page
+    assert "Events a second" not in page

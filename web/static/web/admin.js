@@ -1,6 +1,6 @@
 // Django and Jazzmin leave some controls without a name that a screen reader could say.
 function nameControls() {
-  for (const control of document.querySelectorAll("main :is(input:not([type=hidden], [type=submit]), select, textarea, [role=combobox])")) {
+  for (const control of document.querySelectorAll("main :is(input:not([type=hidden], [type=submit]), select, textarea, [role=combobox], [role=textbox])")) {
     const named = control.labels?.length || control.hasAttribute("aria-label");
     const name = !named && nameOf(control);
     if (name) control.setAttribute("aria-label", name.replace(/\s+/g, " ").trim());
