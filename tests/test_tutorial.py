@@ -18,7 +18,6 @@ def directory():
 @pytest.mark.browser
 def test_the_tutorial_leads_to_a_throttled_queue_of_real_pilots(directory):
     portal = ClonedPortal(directory)
-    portal.poll_every(4)
     with Reader(portal) as reader:
         reader.follow_tutorial()
         [queue] = portal.api("throttles/?pool=campus")["results"]

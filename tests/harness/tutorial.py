@@ -100,7 +100,7 @@ class Reader(ExitStack):
         if self.page is None:
             self.enter_context(self.portal.serving(command))
             self.page = self.enter_context(signed_in_page(self.portal, **self.browser_options))
-            self.page.set_default_timeout(PATIENCE_SECONDS * 1000)
+            self.page.set_default_timeout(90_000)
         elif self.shell is None:
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 1}
             self.shell = self.enter_context(self.portal.type(command, **pipes))
@@ -129,9 +129,10 @@ class Reader(ExitStack):
     def expect(self, words):
         def is_shown():
             with suppress(PlaywrightTimeout):
-                self.page.get_by_text(words).locator("visible=true").first.wait_for(timeout=4000)
+                self.page.get_by_text(words).locator("visible=true").first.wait_for(timeout=2000)
                 return True
             if "/admin/" not in self.page.url:  # where a form would be lost
+                self._poll_now()
                 self.page.reload()
             return False
 
@@ -146,6 +147,12 @@ class Reader(ExitStack):
 
     def unknown(self, words):
         raise ValueError(f"The tutorial names **{words}** in words that are not understood here.")
+
+    def _poll_now(self):
+        """Where a reader waits for the schedule's next minute."""
+        for pool in self.portal.api("pools/")["results"]:
+            if pool["kind"] == "live":
+                self.portal.run("poll", "--pool", pool["name"])
 
     def _field(self, label):
         """In a table of rules, the label is the heading of the field's column."""
