@@ -49,7 +49,7 @@ def of_the_sample(directory):
         page.goto("/coverage/")
         save(page, "coverage", main, height=640)
 
-        running = portal.api("jobs/?status=running&sort=-events")["results"]
+        running = portal.api("jobs/?progress=running&sort=-run_seconds")["results"]
         page.goto(f"/jobs/{running[0]['id']}/")
         save(page, "progress", main, height=640)
 
