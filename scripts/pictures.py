@@ -17,7 +17,7 @@ from tests.harness.tutorial import ClonedPortal, Reader
 
 PICTURES = ROOT / "docs/pictures"
 SCREEN = {"width": 1280, "height": 720}
-MAX_HEIGHT = 1000
+MAX_HEIGHT, FEATURE_HEIGHT = 1000, 560
 DRAWING_SECONDS = 2  # for charts, and for a preview that follows the form
 
 
@@ -34,7 +34,7 @@ def save(page, name, top=None, bottom=None, height=MAX_HEIGHT):
         area = {"full_page": True, "clip": clip}
     picture = Image.open(io.BytesIO(page.screenshot(**area))).convert("RGB")
     file = PICTURES / f"{name}.png"
-    picture.quantize(method=Image.Quantize.FASTOCTREE).save(file, optimize=True)
+    picture.quantize().save(file, optimize=True)
     print(f"{file.relative_to(ROOT)}: {file.stat().st_size // 1000} kB")
 
 
@@ -44,14 +44,16 @@ def of_the_sample(directory):
     portal.run("poll")
     with portal.serving("--web-only"), signed_in_page(portal, viewport=SCREEN) as page:
         save(page, "overview")
-        main = page.locator("main")
+        panels = page.locator("section.panel")
 
         page.goto("/coverage/")
-        save(page, "coverage", main, height=640)
+        save(page, "coverage", panels.first, height=FEATURE_HEIGHT)
 
         running = portal.api("jobs/?progress=running&sort=-run_seconds")["results"]
-        page.goto(f"/jobs/{running[0]['id']}/")
-        save(page, "progress", main, height=640)
+        half_done = min(running, key=lambda job: abs((job["progress"]["fraction"] or 0) - 0.5))
+        page.goto(f"/jobs/{half_done['id']}/")
+        progress = panels.filter(has=page.get_by_role("heading", name="Progress"))
+        save(page, "progress", progress, height=FEATURE_HEIGHT)
 
         page.goto("/admin/throttling/policy/")
         follow(page.get_by_role("link", name="Sample policy"))
@@ -71,7 +73,7 @@ def of_the_tutorial(directory):
 
 
 def save_policy(page, name):
-    save(page, name, page.locator("#rules-group"), page.locator("#replay"), height=640)
+    save(page, name, page.locator("#rules-group"), page.locator("#replay"))
 
 
 def main(names):
