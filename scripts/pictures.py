@@ -58,13 +58,13 @@ def of_the_sample(directory):
         page.goto("/admin/throttling/policy/")
         follow(page.get_by_role("link", name="Sample policy"))
         page.locator("[name=rules-1-limit]").fill("1000")
-        save_policy(page, "policy")
+        save(page, "policy", card(page, "#preview"), card(page, "#replay"), FEATURE_HEIGHT)
 
 
 def of_the_tutorial(directory):
     def take_picture(page, name):
         if "/admin/" in page.url:
-            save_policy(page, name)
+            save(page, name, card(page, "#rules-group"), card(page, "#replay"))
         else:
             save(page, name, page.locator("main"))
 
@@ -72,8 +72,8 @@ def of_the_tutorial(directory):
         reader.follow_tutorial()
 
 
-def save_policy(page, name):
-    save(page, name, page.locator("#rules-group"), page.locator("#replay"))
+def card(page, part):
+    return page.locator(".card", has=page.locator(part)).last
 
 
 def main(names):
