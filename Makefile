@@ -3,7 +3,7 @@ BIN := .venv/bin
 # More processes than cores, since many tests wait for a daemon.
 PARALLEL := --numprocesses=3 --dist=loadfile --no-loadscope-reorder
 
-.PHONY: run pool test test-slow test-postgresql test-faults lint benchmark
+.PHONY: run pool test test-slow test-postgresql test-faults lint benchmark pictures
 
 # make run [COLLECTOR=host:port] [PORT=8000]
 run: .venv/installed
@@ -34,6 +34,10 @@ lint: .venv/installed-dev
 
 benchmark: .venv/installed-dev
 	$(BIN)/python -m benchmarks.polling $(ARGS)
+
+# make pictures [ARGS=sample|tutorial]
+pictures: .venv/installed-dev
+	$(BIN)/python -m scripts.pictures $(ARGS)
 
 .venv/installed: requirements.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.11")'

@@ -68,6 +68,7 @@ def try_queue(question: Question) -> Answer:
             "directory": settings.PORTAL_PILOT_DIR,
             "directory_fault": _provide_directory(),
             "shut_out": sorted(filter(_is_shut_out, accounts)),
+            # Path.is_file would raise for a directory that may not be entered.
             "executables": [(str(path), os.path.isfile(path)) for path in _executables(queue)],  # noqa: PTH113
         }
     raise CondorError("The queue is no longer in this pool.")

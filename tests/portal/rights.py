@@ -62,7 +62,7 @@ TABLE = "| Name | Implemented already? |\n|---|---|\n| Added | yes |"
 POLICY = {"name": "new", "rules": [{"counts": "both", "level": "cores", "limit": 5}]}
 DOWNTIME = {"name": "new", "queue": "busy", "starts_at": "2030-01-01", "ends_at": "2030-01-02"}
 TEMPLATE = {"name": "new", "text": "executable = pilot.sh\nqueue 1\n"}
-FIRST_QUEUE = {"name": "new", "schedd": "fake.a", "cores": 1, "memory_mb": 1000}
+FIRST_QUEUE = {"name": "new", "schedd": "a.example", "cores": 1, "memory_mb": 1000}
 DUMP = b'ClusterId = 1\nProcId = 0\nJobStatus = 1\nGlobalJobId = "s#1.0#1"\n'
 
 # These need a provider. test_sso.py has one.
