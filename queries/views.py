@@ -85,7 +85,7 @@ class QueryPage(PoolPage):
 class Completions(PoolPage):
     """The options for the list of the input that is being typed in."""
 
-    def get(self, request: HttpRequest, field: str) -> HttpResponse:  # type: ignore[override]
+    def get(self, request: HttpRequest, field: str) -> HttpResponse:
         text = request.GET.get(field, "")
         known = names.known(self.pool, request.GET.get("over", ""))
         fits = len(text) <= MAX_EXPRESSION_LENGTH

@@ -55,6 +55,17 @@ def test_the_command_prints_rows_or_groups(two):
         command("Team = 1")
 
 
+def test_a_schedd_is_asked_only_for_what_the_query_names(two, ask):
+    asked = []
+    two.a.whole_queue = lambda jobs, attributes, by_id: asked.append(attributes) or []
+    ask('Size > 1 && Cmd != "Base"', attributes=["Note"], group_by=["Team"])
+    ask("Size > 1", attributes=["Note"])
+    assert asked == [
+        ["Size", "Cmd", "Team"],
+        ["Size", "Note", "ClusterId", "ProcId", "GlobalJobId"],
+    ]
+
+
 def test_values_of_different_types_are_different_groups(fake, ask):
     for value in "1", "true", "1.0", '"1"', None, "{1, X0}", 'real("NaN")':
         fake.a.submit(X=value, X0='"a"')
