@@ -14,7 +14,7 @@ from jobs.columns import Labels, job_attributes, job_row
 from jobs.models import Job
 from pools.condor import (
     CondorError,
-    JobKey,
+    JobId,
     Projection,
     Reader,
     Values,
@@ -127,5 +127,5 @@ class _Batch:
         return {each: found.get(each.key) for each in targets}
 
 
-def _stamps(targets: Sequence[Target]) -> dict[JobKey, int]:
-    return {each.key: each.stamp or 0 for each in targets}
+def _stamps(targets: Sequence[Target]) -> dict[JobId, int]:
+    return {each.key[:2]: each.stamp or 0 for each in targets}

@@ -4,19 +4,20 @@ A daemon's answer proves little: a refusal is returned as a hint, and the caller
 happened. An error that is raised leaves the outcome open.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, NamedTuple, cast
 
 import classad2
 
-from pools.condor.ads.ids import JobKey, stamp_status, stamp_time
+from pools.condor.ads.ids import JobId, stamp_status, stamp_time
 from pools.condor.sources import constraints
 from pools.condor.sources.base import CondorError, Location, NoAnswerError, Source
 
 if TYPE_CHECKING:
     from pools.condor.sources.acting import ActingSource
 
-Stamps = Mapping[JobKey, int]  # a job is acted on only while it has this stamp
+Stamps = Mapping[JobId, int]  # as they have just been read
 
 
 class Reply(NamedTuple):
@@ -47,14 +48,20 @@ def cancel_drain(source: Source, startd: Location, request_id: str) -> Reply:
 
 
 def _unchanged(jobs: Stamps) -> str:
-    """The schedd tries this in the request that acts, so nothing can come in between."""
-    return constraints.each_of({key[:2]: _still(key, stamp) for key, stamp in jobs.items()})
+    """The schedd tries this in the request that acts, so nothing can come in between.
 
-
-def _still(key: JobKey, stamp: int) -> str:
-    same = f"{constraints.this_job(key)} && JobStatus =?= {stamp_status(stamp)}"
-    entered = stamp_time(stamp)
-    return f"{same} && int(EnteredCurrentStatus) =?= {entered}" if entered else same
+    A job that has left its status and come back, or has taken one of these ids, entered its status
+    later than any of these did.
+    """
+    by_status = defaultdict(list)
+    for job, stamp in sorted(jobs.items()):
+        by_status[stamp_status(stamp)].append(job)
+    named = " || ".join(
+        f"JobStatus =?= {status} && {constraints.these_jobs_in_few_terms(ids)}"
+        for status, ids in by_status.items()
+    )
+    later = stamp_time(max(jobs.values())) + 1
+    return f"({named}) && (EnteredCurrentStatus >= {later}) =!= true"
 
 
 def _printable(text: str) -> str:

@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+import classad2
 import pytest
 from django.contrib.auth.models import User
 from django.utils import timezone
@@ -11,6 +12,7 @@ from actions.models import Access, Action
 from actions.running import jobs
 from jobs.ingest import changes
 from pools.condor import CondorError, NoAnswerError
+from pools.condor.sources import constraints
 from pools.models import Pool, Schedd
 from tests.actions.conftest import ACTIONS, carry_out, confirm, preview, stored, targets
 
@@ -44,12 +46,23 @@ def raising(error):
 def test_the_schedd_itself_checks_that_a_job_is_as_previewed(queue, actor, ann):
     def just_before_the_command():
         queue["1.0"]["EnteredCurrentStatus"] = 1500  # it ran, and is idle again
-        queue["2.0"]["GlobalJobId"] = '"a.example#2.0#9000"'  # another job has its id
+        queue["2.0"] |= {"GlobalJobId": '"a.example#2.0#1500"', "EnteredCurrentStatus": 1500}
 
     actor.hook = just_before_the_command
     done = carry_out(ann, "remove")
     assert targets(ann, done) == {"1.0": "changed", "2.0": "gone", "3.0": "done"}
     assert [job["JobStatus"] for job in queue.values()] == [1, 1, 3]
+
+
+def test_the_constraint_names_exactly_the_jobs_in_few_terms():
+    everything = [(cluster, proc) for cluster in (1, 2, 11, 12) for proc in range(150)]
+    chosen = [job for job in everything if sum(job) % 3]
+    text = constraints.these_jobs_in_few_terms(chosen)
+    test = classad2.ExprTree(text)
+    ads = {job: classad2.ClassAd({"ClusterId": job[0], "ProcId": job[1]}) for job in everything}
+    assert [job for job, ad in ads.items() if test.eval(ad) is True] == chosen
+    assert test.eval(classad2.ClassAd({"ClusterId": 1})) is not True  # a job factory's own ad
+    assert text.count("ProcId") < 10
 
 
 def test_an_edit_spares_what_another_has_edited_and_shows_at_once(queue, ann, monkeypatch):

@@ -17,7 +17,7 @@ class ActingSource:
     def act(self, schedd: Location, verb: str, constraint: str, reason: str) -> int:
         """Returns the number of jobs that the schedd says it has changed."""
         action = getattr(htcondor2.JobAction, verb.capitalize())
-        with explained("The schedd refused the action token, or could not be reached"):
+        with explained("The schedd did not take the command"):
             # The bindings drop a reason that comes without a subcode.
             totals = htcondor2.Schedd(_ad(schedd)).act(action, constraint, (reason, 0))
         return int(totals["TotalSuccess"])

@@ -1,10 +1,12 @@
 """ClassAd constraints that pick out given jobs, cheaply for the schedd."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import classad2
 
 from pools.condor.ads.ids import JobId, JobKey, stamp_time
+
+IDS_IN_A_LIST = 125
 
 _Range = tuple[int, int, int]  # cluster, first proc, last proc
 
@@ -19,15 +21,22 @@ def these_jobs(jobs: Iterable[JobId]) -> str:
             ranges.append((cluster, proc, proc))
     if not ranges:
         return "false"
+    return f"ClusterId >= {ranges[0][0]} && ClusterId <= {ranges[-1][0]} && {_search(ranges)}"
+
+
+def these_jobs_in_few_terms(jobs: Sequence[JobId]) -> str:
+    """For a command, where a schedd walks every term for every job in its queue, used or not.
+
+    `jobs` are sorted. With a term for each of 2,000, a schedd did not answer for 20 s.
+    """
+    if len(jobs) <= IDS_IN_A_LIST:
+        ids = " ".join(f"{cluster}.{proc}" for cluster, proc in jobs)
+        return f'stringListMember(strcat(ClusterId, ".", ProcId), "{ids}")'
+    middle = len(jobs) // 2
+    cluster, proc = jobs[middle]
+    below, rest = map(these_jobs_in_few_terms, (jobs[:middle], jobs[middle:]))
     return (
-        f"ClusterId >= {ranges[0][0]} && ClusterId <= {ranges[-1][0]} && {_search(ranges, _within)}"
-    )
-
-
-def each_of(tests: Mapping[JobId, str]) -> str:
-    """A binary search like `these_jobs`, which ends in the job's own test."""
-    return _search(
-        [(cluster, proc, proc) for cluster, proc in sorted(tests)], lambda job: tests[job[:2]]
+        f"((ClusterId == {cluster} ? ProcId < {proc} : ClusterId < {cluster}) ? {below} : {rest})"
     )
 
 
@@ -69,14 +78,10 @@ def parts(ads: int, at_most: int, number: str = "(ClusterId + ProcId)") -> list[
     return [f"{number} % {count} == {part}" for part in range(count)]
 
 
-def _within(jobs: _Range) -> str:
-    cluster, first, last = jobs
-    return f"ClusterId == {cluster} && ProcId >= {first} && ProcId <= {last}"
-
-
-def _search(ranges: Sequence[_Range], leaf: Callable[[_Range], str]) -> str:
+def _search(ranges: Sequence[_Range]) -> str:
     if len(ranges) == 1:
-        return f"({leaf(ranges[0])})"
+        cluster, first, last = ranges[0]
+        return f"(ClusterId == {cluster} && ProcId >= {first} && ProcId <= {last})"
     if ranges[0][0] == ranges[-1][0]:
         split = len(ranges) // 2
         test = f"ProcId < {ranges[split][1]}"
@@ -85,4 +90,4 @@ def _search(ranges: Sequence[_Range], leaf: Callable[[_Range], str]) -> str:
         middle = clusters[len(clusters) // 2]
         split = next(at for at, each in enumerate(ranges) if each[0] == middle)
         test = f"ClusterId < {middle}"
-    return f"({test} ? {_search(ranges[:split], leaf)} : {_search(ranges[split:], leaf)})"
+    return f"({test} ? {_search(ranges[:split])} : {_search(ranges[split:])})"
