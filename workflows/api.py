@@ -70,10 +70,10 @@ class SizingViewSet(viewsets.GenericViewSet[WorkflowRollup]):
 
     @extend_schema(
         parameters=[*SUBJECT_PARAMETERS, OpenApiParameter("name", required=True)],
-        responses=serializers.SizingSerializer,
+        responses=serializers.RightSizingSerializer,
     )
     @action(detail=False)
     def advice(self, request: Request) -> Response:
         """What each kind of job of one owner or workflow should request."""
         sizing = valid(AdviceForm(request.query_params)).sizing(selection.for_api(request))
-        return Response(serializers.SizingSerializer(sizing).data)
+        return Response(serializers.RightSizingSerializer(sizing).data)

@@ -142,7 +142,7 @@ class KindSerializer(Serializer[Any]):
     submit_lines = ListField(child=CharField())
 
 
-class SizingSerializer(NamedSerializer):
+class RightSizingSerializer(NamedSerializer):
     by = CharField()
     jobs = IntegerField(help_text=f"The latest that were read, at most {LATEST_JOBS:,}.")
     since = DateTimeField(allow_null=True)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from operator import itemgetter
 from typing import Any, NamedTuple
 
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
@@ -108,9 +107,9 @@ class Dag:
     @cached_property
     def failed_nodes(self) -> list[Job]:
         """A failed job of each node that has not been tried again since, with its `attempts`."""
-        failed = Q(status="completed", succeeded=False)
-        if self.manager.status != "removed":  # removing a DAG removes its nodes
-            failed |= Q(status="removed")
+        # Removing a DAG removes its nodes.
+        endings = ["completed"] if self.manager.status == "removed" else ENDED
+        failed = Q(status__in=endings, succeeded=False)
         latest = self._jobs.filter(failed).order_by("-cluster").values("pk")[:FAILURES_SEARCHED]
         of_the_node = self._jobs.filter(dag_node=OuterRef("dag_node"))
         jobs = Job.objects.filter(~Exists(of_the_node.filter(cluster__gt=OuterRef("cluster"))))
@@ -147,13 +146,15 @@ class Dag:
     @cached_property
     def _sub_dag_keys(self) -> list[int]:
         """Of the latest attempt at each, those that have not succeeded first."""
-        rows = self._jobs.filter(dag__isnull=False).values_list(
-            "cluster", "dag_node", "succeeded", "pk"
+        job, latest = self.manager, {}
+        # The rest is compared here, so that the database goes by its short index of DAGMan jobs.
+        managers = Job.objects.filter(
+            dag__isnull=False, workflow=job.workflow, dag_cluster=job.cluster
         )
-        latest = {
-            node: (bool(succeeded), pk)
-            for _, node, succeeded, pk in sorted(rows, key=itemgetter(0))
-        }
+        columns = "schedd", "submitted_at", "dag_node", "succeeded", "pk"
+        for schedd, at, node, succeeded, pk in managers.order_by("cluster").values_list(*columns):
+            if schedd == job.schedd_id and not (at and self._is_outside_its_life(at)):
+                latest[node] = bool(succeeded), pk
         return [pk for _, pk in sorted(latest.values())]
 
     @cached_property
@@ -186,6 +187,9 @@ class Dag:
             jobs = jobs.filter(submitted_at__gte=job.submitted_at)
             jobs = jobs.filter(submitted_at__lte=job.ended_at) if job.ended_at else jobs
         return jobs
+
+    def _is_outside_its_life(self, at: datetime) -> bool:
+        return not (self.manager.submitted_at or at) <= at <= (self.manager.ended_at or at)
 
     @cached_property
     def _shares_its_number(self) -> bool:

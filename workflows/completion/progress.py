@@ -68,7 +68,7 @@ def progress_of(pool: Pool, names: Collection[Name]) -> dict[Name, Progress]:
         if progress.unit == "jobs" and schedds & unread:
             progress = replace(progress, why_unknown="The queue of its schedd has not been read.")
         elif progress.unit == "jobs" and since and since < known_from:
-            progress = _with_unseen_jobs(pool, progress)
+            progress = _with_unseen_jobs(progress, records)
         progress = replace(progress, stale=any(each.schedd in stale for each in records.queued))
         found[name] = replace(progress, estimate=_estimate(progress, records, known_from, pool.now))
     return found
@@ -143,9 +143,8 @@ def _with_nodes(progress: Progress, managers: Sequence[Manager], has_plain_jobs:
     return replace(progress, **{name: getattr(progress, name) + n for name, n in counts.items()})
 
 
-def _with_unseen_jobs(pool: Pool, progress: Progress) -> Progress:
-    stored = progress.ended + progress.left - progress.unmaterialized_jobs
-    unseen = unseen_jobs(pool, progress.name, stored)
+def _with_unseen_jobs(progress: Progress, records: Records) -> Progress:
+    unseen = unseen_jobs(progress.name, records)
     if unseen is None or unseen < progress.unmaterialized_jobs:
         return replace(progress, is_lower_bound=True)
     ended_unseen = unseen - progress.unmaterialized_jobs

@@ -77,7 +77,8 @@ def records_of(pool: Pool, names: Collection[Name]) -> dict[Name, Records]:
     records = {name: Records() for name in names}
     named = Q(workflow__in=[name for name in names if name is not None])
     named |= Q(workflow=None) if None in names else Q()
-    rollups = WorkflowRollup.objects.filter(named, schedd__pool=pool, has_copy=False)
+    schedds = pool.schedds.values("pk")  # with a join, SQLite would go by its index of schedds
+    rollups = WorkflowRollup.objects.filter(named, schedd__in=schedds, has_copy=False)
     jobs, first_submitted = (Sum("jobs"), Sum("dag_jobs")), Min("least_submitted_at")
     times = Max("greatest_submitted_at"), Min("least_started_at")
 
@@ -102,7 +103,7 @@ def records_of(pool: Pool, names: Collection[Name]) -> dict[Name, Records]:
     for name, *row in hours:
         records[name].hours.append(Hour(*row))
 
-    _add_dags(records, Job.objects.filter(named, dag__isnull=False, schedd__pool=pool))
+    _add_dags(records, Job.objects.filter(named, dag__isnull=False, schedd__in=schedds))
     _add_factories(records, pool)
     return records
 
@@ -160,16 +161,19 @@ def history_starts(pool: Pool) -> dict[int, datetime]:
     return starts
 
 
-def unseen_jobs(pool: Pool, name: Name, stored: int) -> int | None:
-    """If a workflow's `stored` jobs are all of one cluster, its size tells how many more it has.
+def unseen_jobs(name: Name, records: Records) -> int | None:
+    """If a workflow's stored jobs are all of one cluster, its size tells how many more it has.
 
     A cluster can hold the jobs of several workflows, and then tells nothing.
     """
-    jobs = Job.objects.filter(schedd__pool=pool)
-    last = (
-        jobs.filter(workflow=name).order_by("pk").values_list("schedd", "cluster", "cluster_jobs")
-    )
-    schedd, cluster, size = last.last() or (None, None, None)
+    parts: list[Queued | Ended] = [*records.queued, *records.ended]
+    submissions = {(part.schedd, part.first_submitted_at) for part in parts}
+    if len(submissions) != 1:
+        return None
+    [(schedd, submitted_at)], stored = submissions, sum(part.jobs for part in parts)
+    submitted = Job.objects.filter(submitted_at=submitted_at, schedd=schedd, workflow=name)
+    first = submitted.order_by("cluster", "proc").values_list("cluster", "cluster_jobs").first()
+    cluster, size = first or (None, None)
     if size is None or size < stored:
         return None
     is_whole = Job.objects.filter(schedd=schedd, cluster=cluster).count() == stored

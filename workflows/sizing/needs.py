@@ -4,6 +4,7 @@ import math
 import re
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 from typing import NamedTuple
 
 from jobs.status import ENDED
@@ -86,6 +87,7 @@ def need_of(job: SizedJob, resource: str, first_request: int | None) -> Need | N
     return Need(first_request, max(too_little, used or 0), was_stopped=True, outgrew=True)
 
 
+@lru_cache(maxsize=8192)
 def rounding_of(megabytes: float) -> tuple[int, int]:
     """The steps of `MemoryUsage` or `DiskUsage` below a size, and at or above it.
 

@@ -49,7 +49,7 @@ class Sizing:
 def sizing_of(pool: Pool, by: str, name: str | None) -> Sizing:
     """`by` is "workflow" or "owner"."""
     jobs = Job.objects.filter(
-        schedd__pool=pool, has_copy=False, sized_at__isnull=False, **{by: name}
+        schedd__in=pool.schedds.values("pk"), has_copy=False, sized_at__isnull=False, **{by: name}
     )
     rows = list(jobs.order_by("-sized_at").values_list(*_COLUMNS)[: LATEST_JOBS + 1])
     latest = [SizedJob(*row) for row in rows[:LATEST_JOBS]]

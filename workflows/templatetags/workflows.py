@@ -34,9 +34,10 @@ def workflow_progress(context: Context, label: str) -> dict[str, Any]:
     progress = progress_of(pool, [name])[name]
     managers = Job.objects.filter(pk__in=progress.dag_managers).select_related("schedd__pool")
     shown = list(managers.order_by("-queued", "succeeded", "-submitted_at")[:DAGS_SHOWN])
-    if not shown and progress.why_unknown:  # its nodes can have another name than their DAG
-        last = Job.objects.filter(workflow=name, schedd__pool=pool).order_by("pk").last()
-        shown = [manager] if (manager := last and manager_of(last)) else []
+    if not shown and progress.why_unknown and progress.since:  # its DAG can have another name
+        first = Job.objects.filter(submitted_at=progress.since, workflow=name)
+        node = first.filter(schedd__in=pool.schedds.values("pk")).first()
+        shown = [manager] if node and (manager := manager_of(node)) else []
     return {
         "pool": pool,
         "progress": progress,
