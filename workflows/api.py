@@ -47,7 +47,7 @@ class ProgressViewSet(viewsets.GenericViewSet[WorkflowRollup]):
         names = list(current.order_by("workflow").values_list("workflow", flat=True).distinct())
         if name := valid(ProgressForm(request.query_params)).cleaned_data["name"]:
             names = [name_in(name)]
-        page = progress_of(pool, self.paginate_queryset(names) or []).values()  # type: ignore[arg-type]
+        page = progress_of(pool, self.paginate_queryset(names) or []).values()
         return self.get_paginated_response(self.get_serializer(page, many=True).data)
 
 

@@ -28,7 +28,6 @@ class RankingForm(SubjectForm):
         label="Ended in the last",
         choices=[(days, f"{days} days" if days > 1 else "24 hours") for days in DAYS],
         coerce=int,
-        empty_value=DAYS[0],
         required=False,
     )
     sort = forms.ChoiceField(
@@ -38,7 +37,7 @@ class RankingForm(SubjectForm):
     )
 
     def rows(self, pool: Pool) -> list[dict[str, Any]]:
-        rows = ranking(pool, self.cleaned_data["by"], self.cleaned_data["days"])
+        rows = ranking(pool, self.cleaned_data["by"], self.cleaned_data["days"] or DAYS[0])
         return sort_rows(sort_rows(rows, "name"), self.cleaned_data["sort"] or DEFAULT_SORT)
 
 

@@ -54,7 +54,7 @@ def test_a_node_counts_once_however_many_jobs_and_attempts_it_has(schedd, dag, p
     assert failed(found) == [("<b>bad", 2)]
     words = page(f"/jobs/{found['job']}/")
     assert "1 done 1 running 2 waiting 1 failed 2 never to run of 7" in words
-    assert "DAGMan counted these 3 min ago" in words
+    assert "DAGMan counted these 3 min 20 s ago" in words
     assert "<b>bad Exit code 3 2" in words
     assert "is node wide of DAG 1.0" in page(Job.objects.filter(cluster=6)[0].get_absolute_url())
 

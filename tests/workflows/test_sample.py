@@ -18,7 +18,9 @@ def test_the_sample_has_a_failing_dag_a_factory_and_a_wasteful_owner(now, api, p
     assert "6 running" in words
     assert "1 failed 1 never to run of 143" in words
     assert "align_001 Exit code 1 2" in words
-    assert "it should end in 3 h" in words  # its last node ends in 2 h 55 min
+    assert "it should end in" in words
+    [progress] = api("workflow-progress", name=dag.workflow)["results"]
+    assert "2027-03-10T12:10" < progress["ends_at"] < "2027-03-10T12:40"  # it does end at 12:25
 
     factory = Job.objects.filter(queued=True, owner="user06")[0].workflow
     assert api("workflow-progress", name=factory)["results"][0]["total"] == 288

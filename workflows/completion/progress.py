@@ -12,8 +12,10 @@ from workflows.completion import dags
 from workflows.completion.estimate import Estimate, Pace, estimate, rate_start
 from workflows.completion.records import (
     Ended,
+    Hour,
     Manager,
     Name,
+    Queued,
     Records,
     history_starts,
     records_of,
@@ -62,7 +64,7 @@ def progress_of(pool: Pool, names: Collection[Name]) -> dict[Name, Progress]:
     found = {}
     for name, records in records_of(pool, names).items():
         records.ended, since = present_stretch(records)
-        schedds = {each.schedd for each in (*records.queued, *records.ended)}
+        schedds = {each.schedd for each in records.parts}
         known_from = max((starts[schedd] for schedd in schedds), default=pool.now)
         progress = _counted(Progress(name, since=since), records)
         if progress.unit == "jobs" and schedds & unread:
@@ -158,7 +160,7 @@ def _estimate(
         return Estimate()
     if why_not := _obstacle(progress, records):
         return Estimate(why_not=why_not)
-    recent = *records.queued, *records.hours
+    recent: list[Queued | Hour] = [*records.queued, *records.hours]
     # A young workflow's rate counts from its first start.
     starts = [each.first_started_at for each in recent]
     if any(day.last_hour < hour_of(rate_start(now)) for day in records.ended):

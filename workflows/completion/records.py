@@ -72,6 +72,10 @@ class Records:
     sub_dags: int = 0
     unmaterialized_jobs: int = 0
 
+    @property
+    def parts(self) -> list[Queued | Ended]:
+        return [*self.queued, *self.ended]
+
 
 def records_of(pool: Pool, names: Collection[Name]) -> dict[Name, Records]:
     records = {name: Records() for name in names}
@@ -166,7 +170,7 @@ def unseen_jobs(name: Name, records: Records) -> int | None:
 
     A cluster can hold the jobs of several workflows, and then tells nothing.
     """
-    parts: list[Queued | Ended] = [*records.queued, *records.ended]
+    parts = records.parts
     submissions = {(part.schedd, part.first_submitted_at) for part in parts}
     if len(submissions) != 1:
         return None
@@ -174,7 +178,7 @@ def unseen_jobs(name: Name, records: Records) -> int | None:
     submitted = Job.objects.filter(submitted_at=submitted_at, schedd=schedd, workflow=name)
     first = submitted.order_by("cluster", "proc").values_list("cluster", "cluster_jobs").first()
     cluster, size = first or (None, None)
-    if size is None or size < stored:
+    if cluster is None or size is None or size < stored:
         return None
     is_whole = Job.objects.filter(schedd=schedd, cluster=cluster).count() == stored
     return size - stored if is_whole else None

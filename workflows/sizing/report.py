@@ -64,6 +64,6 @@ def ranking(pool: Pool, by: str, days: int) -> list[dict[str, Any]]:
         recent, schedd__in=pool.schedds.values("pk"), has_copy=False
     )
     unused_share = Sum("unused_memory_gb_hours") / NullIf(Sum("memory_gb_hours"), 0.0)
-    sums = rollups.values_list(by).annotate(*map(Sum, SUMS), share=unused_share)
+    sums = rollups.values_list(by).annotate(*(Sum(name) for name in SUMS), share=unused_share)
     rows = [dict(zip(("name", *SUMS, "unused_memory_share"), row, strict=True)) for row in sums]
     return [row for row in rows if row["sized_jobs"] or row["exceeded_jobs"]]
