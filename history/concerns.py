@@ -1,6 +1,6 @@
 """Which problems and which queues bear on a pool, or on something in it."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.db.models import OuterRef, Q, QuerySet, Subquery
 
@@ -92,7 +92,7 @@ def _of_subject(subject: Subject) -> Q:
     return own | Q(kind=Kind.STARVED_GROUP, subject=name) if subject.kind == "group" else own
 
 
-def _bad_nodes(site: Subject) -> QuerySet[Problem, dict[str, str]]:
+def _bad_nodes(site: Subject) -> QuerySet[Problem, Any]:
     """A pilot's node may have left the collector, so one of its jobs tells where it was."""
     jobs = Job.objects.filter(node=OuterRef("subject"), schedd__pool=site.pool)
     bad = site.pool.problems.filter(kind=Kind.BAD_NODE)

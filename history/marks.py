@@ -97,7 +97,7 @@ def _of_problem(problem: Problem) -> Mark:
 def _of_episode(episode: Episode) -> Mark:
     queue, times = episode.queue, (episode.started_at, episode.ended_at)
     link = queue.get_absolute_url()
-    return Mark(Kind.THROTTLE, *times, f"Throttled: {queue}", capfirst(episode.reason), link)
+    return Mark(Kind.THROTTLE, *times, f"Throttled: {queue}", episode.reason, link)
 
 
 def _of_edit(version: PolicyVersion) -> Mark:

@@ -9,6 +9,7 @@ from history.subjects import Subject
 from jobs.reports import job_counts
 from jobs.reports.demand import Demand
 from jobs.reports.efficiency import ratio
+from problems.models import WORST_FIRST
 
 # Its jobs fail often if this many failed, and either at the first rate, or at the second and at
 # twice that of the rest of the pool.
@@ -16,7 +17,7 @@ ENOUGH_FAILURES, ALWAYS_TOO_MANY, OFTEN_TOO_MANY = 5, 0.25, 0.1
 
 
 def standing(subject: Subject) -> dict[str, Any]:
-    problems = concerns.problems(subject).filter(ended_at=None)
+    problems = concerns.problems(subject).filter(ended_at=None).order_by(*WORST_FIRST)
     return {
         "name": subject.name,
         **job_counts.overall(subject.pool, **subject.only),

@@ -2,13 +2,14 @@ from collections import defaultdict
 from itertools import pairwise
 from math import ceil
 from statistics import median_low
+from typing import Any
 
 from django.db import migrations, models
 
 BATCH = 5_000
 
 
-def keep_as_readings(apps, schema_editor):
+def keep_as_readings(apps: Any, schema_editor: Any) -> None:
     """Points were thinned by dropping some, so each one left is a single reading.
 
     It lasts for about as long as its neighbours are apart, so that only real silences are gaps.

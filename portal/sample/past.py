@@ -48,6 +48,13 @@ class Line(NamedTuple):
         return self.series.startswith(trends.roster(""))
 
 
+class Weather(NamedTuple):
+    levels: dict[str, float]  # by trait
+    luck: float
+    lost: float  # the share of the step's work that an outage took
+    depth: float  # and of its worst moment's
+
+
 def give_a_past(pool: Pool) -> None:
     """Once, after its first readings."""
     if not _lacks_a_past(pool):
@@ -102,26 +109,34 @@ def _readings(
     if line.member and "workflow" in line.series:
         reach = min(reach, (4 + seed % 30) * DAY)  # when it was submitted
     for time in _times(line, step, int(now.timestamp()), reach):
-        levels = _levels(time, now.timestamp() - time, seed)
         struck = [(part, each.depth) for each in outages if (part := each.share_of(time, step))]
-        lost, depth = max(struck, default=(0, 0))
-        figures: dict[str, Any] = {}
-        for name, present in line.figures.items():
-            if not present:
-                figures[name] = present
-            elif line.is_hourly:
-                level = levels[RUNNING] * (0.8 + 0.4 * chance(time, seed, len(name)))
-                level *= 1 + 9 * lost * depth if name == "failed_jobs" else 1 - lost * depth
-                figures[name] = int(present * level + chance(time, seed))
-            elif (trait := TRAITS.get(name, RUNNING)) != RUNNING:
-                figures[name] = round(present * levels[trait])
-            else:
-                usual = present * levels[RUNNING]
-                figures[name] = mean = round(usual * (1 - lost * depth))
-                if step >= 6 * HOUR or 0 < lost < 1:
-                    low, high = usual * min(1 - depth, 0.92), min(usual * 1.04, present)
-                    figures[name] = 1, mean, min(round(low), mean), max(round(high), mean)
+        part, depth = max(struck, default=(0, 0))
+        levels = _levels(time, now.timestamp() - time, seed)
+        weather = Weather(levels, chance(time, seed), part * depth, depth)
+        figures = {
+            name: present and _past_figure(name, present, weather, line.is_hourly, step)
+            for name, present in line.figures.items()
+        }
         yield Reading(line.series, datetime.fromtimestamp(time, UTC), figures, line.member)
+
+
+def _past_figure(name: str, present: float, weather: Weather, is_hourly: bool, step: int) -> Any:
+    levels, luck, lost, depth = weather
+    trait = TRAITS.get(name, RUNNING)
+    usual = present * levels[trait]
+    if name.endswith("_hours"):
+        return round(usual * (1 - lost) * (0.94 + 0.1 * luck if name == "cpu_hours" else 1), 2)
+    if is_hourly:
+        struck = 1 + 9 * lost if name == "failed_jobs" else 1 - lost
+        return int(usual * struck * (0.8 + 0.4 * (luck * len(name) % 1)) + luck)
+    if trait != RUNNING:
+        return round(usual)
+    mean = round(usual * (1 - lost))
+    if step < 6 * HOUR and not lost:
+        return mean
+    # As a merged point has it: a count, a total and the extremes.
+    low, high = usual * min(1 - depth, 0.92), min(usual * 1.04, present) if lost < 1 else 0
+    return 1, mean, min(round(low), mean), max(round(high), mean)
 
 
 def _times(line: Line, step: int, now: int, reach: int) -> range:

@@ -137,3 +137,13 @@ def test_the_sample_pool_is_consistent_moves_and_is_labelled(api, viewer, monkey
     cycle.run_cycle(pool)
     assert api("jobs", queued="false")["count"] > finished
     assert api("jobs", status="vanished")["count"] == 0
+
+    year = api("pools/sample/trend", span="1y", page_size=1000)["results"]
+    assert len(year) > 360
+    assert sum(point["extremes"].get("running_cores", [1])[0] == 0 for point in year) in (1, 2)
+    site = {"by": "site", "name": "T2_XC_Canyon", "span": "7d"}
+    for past in ("trend", "endings"):
+        assert api(f"history/{past}", **site)["count"] > 160
+    marks = [mark["kind"] for mark in api("history/marks", **site)["results"]]
+    assert (marks.count("edit"), {*marks}) == (1, {"problem", "throttle", "edit"})
+    assert pool.problems.filter(started_at__lt=moment - timedelta(days=1)).count() == 2

@@ -1,6 +1,8 @@
 // Draws what web/charts.py describes.
 const MARK_SYMBOLS = { problem: "triangle-down", throttle: "square", edit: "diamond" };
 const MARK_COLOURS = { problem: "held", throttle: "stale", edit: "other" };
+// Plotly's own second line has the year, for which there is no room between ticks that are hours apart.
+const TICKS = [{ dtickrange: [60_000, 43_200_000], value: "%H:%M\n%b %-d" }];
 
 const colour = (name) => getComputedStyle(document.body).getPropertyValue(`--colour-${name}`).trim();
 const readJson = (script) => (script ? JSON.parse(script.textContent) : []);
@@ -125,7 +127,7 @@ function layout(chart, marks, zooms) {
     layer: "below",
   }));
   return {
-    xaxis: { ...axis, type: "date", range: [...chart.period], fixedrange: !zooms, showgrid: false, tickangle: 0, nticks: 6, hoverformat: "%Y-%m-%d %H:%M" },
+    xaxis: { ...axis, type: "date", range: [...chart.period], fixedrange: !zooms, showgrid: false, tickangle: 0, nticks: 6, hoverformat: "%Y-%m-%d %H:%M", tickformatstops: TICKS },
     yaxis: { ...axis, range: [0, 1.05 * highest || 1], ticksuffix: chart.unit, domain: [0, marks.length ? 0.84 : 1] },
     yaxis2: { visible: false, fixedrange: true, range: [2.5, -0.5], domain: [0.86, 1] },
     shapes,
