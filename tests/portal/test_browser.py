@@ -20,7 +20,7 @@ expect.set_options(timeout=30_000)
 def sample(tmp_path_factory):
     portal = Portal(tmp_path_factory.mktemp("browser"))
     with portal.serving():
-        wait_for(lambda: portal.api("schedds/?stale=false")["count"] == 4, "the first poll")
+        wait_for(lambda: portal.api("schedds/?stale=false")["count"] == 5, "the first poll")
         wait_for(lambda: portal.api("problems/?kind=throttled-queue")["count"], "the first check")
         log = "decisions/?queue=sample-Fjord"
         wait_for(lambda: any(d["wanted"] is not None for d in portal.api(log)["results"]), "demand")
