@@ -24,7 +24,8 @@ def simulate(days, at_once, lifetime_days, job_days):
 
     from history import endings, queue_readings
     from history.subjects import KINDS
-    from jobs.models import Rollup
+    from jobs.ingest import day_sums
+    from jobs.models import DaySum, Rollup
     from jobs.reports import job_counts
     from pools import trends
     from pools.models import Pool
@@ -82,6 +83,9 @@ def simulate(days, at_once, lifetime_days, job_days):
                 " WHERE NOT queued AND ended_hour >= %s AND ended_hour < %s",
                 [shift, hours.start, hours.stop],
             )
+        DaySum.objects.all().delete()
+        for schedd in pool.schedds.all():
+            day_sums.add_past_days(schedd)
         if connection.vendor == "sqlite":
             cursor.execute(
                 "SELECT SUM(pgsize) FROM dbstat JOIN sqlite_master USING (name)"

@@ -10,7 +10,7 @@ from django.db.models import Q
 
 from jobs.ads import progress
 from jobs.columns import Labels, job_attributes
-from jobs.ingest import changes, rollups, runs
+from jobs.ingest import changes, day_sums, rollups, runs
 from jobs.ingest.history import Scan
 from jobs.ingest.observer import Observer
 from jobs.ingest.store import JobStore
@@ -163,6 +163,7 @@ class _Poll:
     def roll_up(self) -> None:
         with self.lease.transaction():
             rollups.roll_up_queue(self.schedd)
+            day_sums.add_past_days(self.schedd)
             if self.has_read_queue:  # no sooner, or pages would take the missing rollups for zeros
                 self.state.queue_read_at = self.started
             self.state.save()

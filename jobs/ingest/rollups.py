@@ -23,6 +23,7 @@ from django.db.models import (
 from django.db.models.functions import Cast, Coalesce, Concat
 
 from jobs.ads.parsers import FIRST_REPORT_SECONDS
+from jobs.ingest import day_sums
 from jobs.models import BaseRollup, Job
 from jobs.models.job import GROUP
 from jobs.status import ENDED, GRID, ON_A_SLOT, ON_THE_SCHEDD, WAITING
@@ -52,6 +53,7 @@ def roll_up_hours(schedd: Schedd, hours: Collection[int | None]) -> None:
     if hours:
         models = [model for model in all_rollups() if not model.of_queue_only]
         _remake(Q(schedd=schedd, queued=False, ended_hour__in=hours), models)
+        day_sums.follow_changes(schedd, hours)
 
 
 def all_rollups() -> list[type[BaseRollup]]:

@@ -4,6 +4,7 @@ from django.db import models
 
 from jobs.columns import name_list_field
 from jobs.models.job import JobGroup, Placement
+from pools.models import Schedd
 from pools.values import LABEL_LENGTH
 
 
@@ -26,12 +27,9 @@ class BaseRollup(Placement):
         abstract = True
 
 
-class Rollup(BaseRollup, JobGroup):
-    """What pages read instead of counting jobs. The same filters fit it and `Job`."""
+class Consumption(models.Model):
+    """Sums of what jobs used. `jobs.ingest.rollups` says over which jobs each is taken."""
 
-    unsized_jobs = models.IntegerField()  # whose cores are unknown
-    cores = models.BigIntegerField(null=True)
-    # Sums; `rollups` says over which jobs.
     young_jobs = models.IntegerField(null=True)
     measured_jobs = models.IntegerField(null=True)
     restarted_jobs = models.IntegerField(null=True)
@@ -50,6 +48,16 @@ class Rollup(BaseRollup, JobGroup):
     read_loop_seconds = models.FloatField(null=True)
     read_bytes = models.FloatField(null=True)
     event_rate = models.FloatField(null=True)
+
+    class Meta:
+        abstract = True
+
+
+class Rollup(BaseRollup, JobGroup, Consumption):
+    """What pages read instead of counting jobs. The same filters fit it and `Job`."""
+
+    unsized_jobs = models.IntegerField()  # whose cores are unknown
+    cores = models.BigIntegerField(null=True)
 
     class Meta:
         indexes = (
@@ -78,5 +86,23 @@ class DemandRollup(BaseRollup):
         return f"{self.jobs} {self.status}"
 
 
-_ROLLUP_COLUMNS = [field.name for field in Rollup._meta.fields]
-USAGE = _ROLLUP_COLUMNS[_ROLLUP_COLUMNS.index("young_jobs") :]
+class DaySum(Consumption):
+    """The rollups of one name's jobs that left the queue, by the day on which they ended."""
+
+    schedd = models.ForeignKey(Schedd, models.CASCADE, related_name="+", db_index=False)
+    by = models.CharField(max_length=16)  # the column that has the name
+    day = models.IntegerField()  # since 1970
+    name = models.CharField(max_length=LABEL_LENGTH, null=True)
+    stalled_jobs = models.IntegerField(null=True)
+    failed_jobs = models.IntegerField(null=True)
+    running_cores = models.BigIntegerField(null=True)
+
+    class Meta:
+        default_permissions = ()
+        indexes = (models.Index(fields=["schedd", "by", "day"], name="day_sum_by_schedd"),)
+
+    def __str__(self) -> str:
+        return f"{self.by} {self.name}"
+
+
+USAGE = [field.name for field in Consumption._meta.fields]

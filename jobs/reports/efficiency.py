@@ -16,15 +16,15 @@ from django.db.models.functions import Cast, Coalesce
 from django.db.models.lookups import Exact
 
 from jobs.ads import exit_codes
+from jobs.ingest.day_sums import NAMED_SUMS
 from jobs.ingest.rollups import MEASURED
-from jobs.models import USAGE, Job, Rollup, hour_of
-from jobs.reports import job_counts
+from jobs.models import Job, Rollup, hour_of
+from jobs.reports import by_day, job_counts
 from jobs.reports.job_counts import start_of_hour
 from jobs.status import ENDED, ON_A_SLOT, WAITING
 from pools.models import Pool
 from web.ranges import Range
 
-DIMENSIONS = ("workflow", "site", "subsite", "owner", "group", "input_location")
 SORTS = (
     "name",
     "jobs",
@@ -141,13 +141,20 @@ class Scope:
 
 
 def groups(scope: Scope, by: str) -> list[Row]:
-    return [
-        metrics(row) | {"name": row[by]} for row in scope.rollups.values(by).annotate(**_sums())
-    ]
+    rollups = scope.rollups
+    days: list[Row] = []
+    if scope.hours and scope.jobs != "running" and not scope.only:
+        rest, days = by_day.split(scope.pool, scope.hours, by)
+        rollups = Rollup.objects.filter(rest, scope.condition, has_copy=False)
+    sums = {row.pop(by): row for row in rollups.values(by).annotate(**NAMED_SUMS)}
+    for row in days:
+        total = sums.setdefault(row.pop("name"), dict.fromkeys(row))
+        total |= {name: (total[name] or 0) + part for name, part in row.items() if part is not None}
+    return [metrics(row) | {"name": name} for name, row in sums.items()]
 
 
 def overall(scope: Scope) -> Row:
-    return metrics(scope.rollups.aggregate(**_sums()))
+    return metrics(scope.rollups.aggregate(**NAMED_SUMS))
 
 
 def metrics(sums: Row) -> Row:
@@ -234,14 +241,6 @@ def _latest(scope: Scope, known: str, summed_as: str) -> QuerySet[Job]:
         for pk in jobs.filter(status=status).values_list("pk", flat=True)[:DETAIL_JOBS]
     ]
     return Job.objects.filter(pk__in=nlargest(DETAIL_JOBS, found))
-
-
-def _sums() -> dict[str, Sum]:
-    return {f"sum_{name}": Sum(name) for name in USAGE} | {
-        "sum_stalled_jobs": Sum("jobs", filter=Q(progress_state="stalled")),
-        "sum_failed_jobs": Sum("jobs", filter=Q(status="completed", succeeded=False)),
-        "sum_running_cores": Sum("cores", filter=Q(status__in=ON_A_SLOT)),
-    }
 
 
 def _step_row(name: str, steps: list[Row]) -> Row:

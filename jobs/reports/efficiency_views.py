@@ -18,6 +18,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from jobs.filters import MAX_HOURS
+from jobs.ingest.day_sums import DIMENSIONS
 from jobs.models import Rollup
 from jobs.reports import efficiency, job_counts
 from jobs.reports.efficiency_serializers import (
@@ -43,7 +44,7 @@ JOBS_SHOWN, PARTS_SHOWN = 10, 100
 
 class EfficiencyForm(RangeForm):
     by = forms.ChoiceField(
-        choices=[(name, name.replace("_", " ").capitalize()) for name in efficiency.DIMENSIONS],
+        choices=[(name, name.replace("_", " ").capitalize()) for name in DIMENSIONS],
         required=False,
     )
     jobs = forms.ChoiceField(
@@ -186,7 +187,7 @@ class GroupPage(PoolPage):
 
 PARAMETERS = [
     selection.POOL_PARAMETER,
-    OpenApiParameter("by", enum=efficiency.DIMENSIONS),
+    OpenApiParameter("by", enum=DIMENSIONS),
     OpenApiParameter("jobs", enum=["running", "finished"]),
     OpenApiParameter("ended_within_hours", int),
     *RangeForm.api_parameters(),
