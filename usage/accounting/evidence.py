@@ -136,5 +136,5 @@ def _rank(record: tuple[Any, ...]) -> list[int]:
 def _combined(records: Sequence[R]) -> R:
     best = records[0]
     for other in records[1:]:
-        best = best._make(b if a is None else a for a, b in zip(best, other, strict=True))
+        best = type(best)._make(b if a is None else a for a, b in zip(best, other, strict=True))
     return best
