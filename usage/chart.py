@@ -16,14 +16,14 @@ DAY = timedelta(days=1)
 
 
 def stacked_chart(report: Report, monthly: bool, caveats: Caveats) -> dict[str, Any]:
-    top = report.ranking[: len(COLOURS)]
+    top = report.ranking(len(COLOURS))
     series, names = report.over_time(monthly, top), names_of(top)
     total = report.over_time(monthly)[0]
     stacks = [
         (label(names.get(name)), colour, series[name])
         for name, colour in zip(top, COLOURS, strict=False)
     ]
-    if others := len(report.ranking) - len(top):
+    if others := report.count - len(top):
         rest = {day: whole - sum(series[n][day] for n in top) for day, whole in total.items()}
         stacks.append((f"{others:,} more", OTHERS_COLOUR, rest))
     days = sorted(total)

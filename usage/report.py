@@ -7,7 +7,7 @@ from datetime import date
 from functools import cached_property
 from typing import Any
 
-from django.db.models import F, Q, QuerySet, Sum
+from django.db.models import Count, F, Q, QuerySet, Sum, Window
 
 from pools.condor import in_batches
 from pools.models import Pool
@@ -18,6 +18,8 @@ from usage.figures import Figure, figures_of
 from usage.models import Name, Total
 
 Row = dict[str, Any]
+
+LEADERS = 1_000  # ranked in one query, which serves the count, the chart and the first pages
 
 _SUMS = {f"sum_{name}": Sum(name) for name in Amounts._fields}
 
@@ -32,11 +34,15 @@ class Report:
     filters: Mapping[str, str | None]  # a name, or None for none, by dimension
     pilots: bool = False
 
-    @cached_property
-    def ranking(self) -> list[int]:
-        """The ids of the names that have any usage, the largest first."""
-        sums = self._in_range([self.by]).values(self.by).annotate(amount=self.figure.total)
-        return list(sums.order_by("-amount", self.by).values_list(self.by, flat=True))
+    @property
+    def count(self) -> int:
+        """Of the names that have any usage."""
+        return self._leaders[0][1] if self._leaders else 0
+
+    def ranking(self, stop: int) -> list[int]:
+        """The ids of the first names, the largest first."""
+        ranked = self._leaders if stop <= LEADERS else self._ranked(stop)
+        return [name for name, _ in ranked[:stop]]
 
     @cached_property
     def total(self) -> Row:
@@ -62,6 +68,15 @@ class Report:
             day = date.fromordinal(month_of(row["day"]) if monthly else row["day"])
             series[row.get(self.by, 0)][day] += int(row["amount"])
         return series
+
+    @cached_property
+    def _leaders(self) -> list[tuple[int, int]]:
+        return self._ranked(LEADERS)
+
+    def _ranked(self, stop: int) -> list[tuple[int, int]]:
+        sums = self._in_range([self.by]).values(self.by).annotate(amount=self.figure.total)
+        ranked = sums.annotate(names=Window(Count("*"))).order_by("-amount", self.by)
+        return list(ranked.values_list(self.by, "names")[:stop])
 
     @property
     def _days(self) -> tuple[int, int]:
@@ -109,10 +124,10 @@ class RankedRows:
         self.report = report
 
     def __len__(self) -> int:
-        return len(self.report.ranking)
+        return self.report.count
 
     def __getitem__(self, part: slice) -> list[Row]:
-        ids = self.report.ranking[part]
+        ids = self.report.ranking(part.stop)[part]
         return self.report.rows(ids) if ids else []
 
 

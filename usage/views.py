@@ -51,7 +51,7 @@ class UsagePage(PoolListPage):
             report=report,
             range=form.period,
             caveats=caveats,
-            chart=report.ranking and stacked_chart(report, form.is_monthly, caveats),
+            chart=report.count and stacked_chart(report, form.is_monthly, caveats),
             chosen={key: label(name) for key, name in report.filters.items()},
             next_by=unfiltered[0] if unfiltered else None,
             may_add_history=self.pool.kind == Pool.Kind.LIVE,

@@ -91,6 +91,14 @@ def test_the_chart_stacks_the_largest_names_and_the_rest(spring, viewer):
     )
 
 
+def test_later_pages_go_on_in_the_same_order(spring, viewer, api, monkeypatch):
+    monkeypatch.setattr("usage.report.LEADERS", 6)
+    monkeypatch.setattr("web.lists.PAGE_SIZE", 3)
+    query = {"by": "workflow", "span": "this-year"}
+    pages = [viewer.get("/usage/", query | {"page": n}).context["page"] for n in (1, 2, 3)]
+    assert [row for page in pages for row in page] == api("usage", **query)["rows"]
+
+
 def test_a_row_opens_into_the_next_breakdown(spring, viewer):
     page = viewer.get("/usage/", {"by": "site", "span": "this-year"}).text
     assert 'href="?by=group&amp;span=this-year&amp;site=%28none%29"' in page
