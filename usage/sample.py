@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Iterator
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 from jobs.columns import Labels, job_row
 from pools.bulk import Row
 from pools.condor import WorkflowSeats, chance, history_seconds, seats_by_workflow
 from pools.models import Pool
 from pools.polling.readers import open_pool
-from pools.values import moment
 from usage.accounting.credits import Amounts, Cell, add_to, days
 from usage.accounting.ledger import open_ledger
 from usage.accounting.readings import DAY, name_id
@@ -52,8 +51,8 @@ def add_past_usage(pool: Pool) -> None:
                 pool=pool,
                 schedd=schedd,
                 kind=Period.Kind.FILE,
-                starts_at=moment(since),
-                ends_at=moment(to),
+                starts_at=datetime.fromtimestamp(since, UTC),
+                ends_at=datetime.fromtimestamp(to, UTC),
                 longest_pause=timedelta(days=1),
             )
             for schedd, times in known.items()

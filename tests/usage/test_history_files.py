@@ -86,9 +86,11 @@ def test_it_says_what_it_left_out(add, usage, poll):
     poll()
     running, unnamed = Life(7, [(MAY, NOON)]).running(0), ran(8, MAY, 1, GlobalJobId=None)
     retired = ran(9, MAY, 1, GlobalJobId='"old#9.0#1"', RequestMemory="2 GB")
-    assert add(retired, running, unnamed).splitlines() == [
+    in_milliseconds = ran(10, MAY * 1000, 1)
+    assert add(retired, running, unnamed, in_milliseconds).splitlines() == [
         "history: line 9: left out unreadable RequestMemory.",
         "history: jobs left out because they had not finished: 1.",
+        "history: records left out because no date in them is a past Unix time in seconds: 1.",
         "history: records left out because only a GlobalJobId shows whether they are new: 1.",
         "history: counted jobs of schedds that the pool does not list: old.",
         "history: 1 finished job",

@@ -52,6 +52,12 @@ def name_id(pool_id: int, name: str | None) -> int:
     return hash_id(f"{pool_id} {name}") >> 8 if name else 0
 
 
+def plausible(time: datetime | int | None, now: int) -> int:
+    """As a Unix time, or 0 for unknown."""
+    unix = int(time.timestamp()) if isinstance(time, datetime) else time or 0
+    return unix if EARLIEST_TIME < unix < now + DAY else 0
+
+
 @dataclass
 class Reading:
     """Turns one batch of sightings into reports, and collects the names in them."""
@@ -174,9 +180,7 @@ class Reading:
         )
 
     def _time(self, time: datetime | int | None) -> int:
-        """0 for unknown."""
-        unix = int(time.timestamp()) if isinstance(time, datetime) else time or 0
-        return unix if EARLIEST_TIME < unix < self.now + DAY else 0
+        return plausible(time, self.now)
 
     def _name(self, name: str | None) -> int | None:
         if not name:

@@ -10,14 +10,14 @@ from django.utils import timezone
 from jobs.columns import Labels
 from jobs.ingest.observer import Sighting, sighting
 from jobs.ingest.poll import attributes_of_jobs
-from pools.condor import CondorError, DumpedPool, HistoryBatch, Reader, read_history
+from pools.condor import CondorError, DumpedPool, HistoryBatch, JobKey, Reader, Values, read_history
 from pools.dumps import describe_counts
 from pools.models import Pool
 from pools.values import LABEL_LENGTH
 from usage import periods
 from usage.accounting.evidence import Trust
 from usage.accounting.ledger import open_ledger
-from usage.accounting.readings import Reading
+from usage.accounting.readings import Reading, plausible
 from usage.models import Import
 
 TIME_LIMIT = 24 * 3600
@@ -25,6 +25,7 @@ MAX_LISTED = 10
 
 _LEFT_OUT = {
     "queued": "jobs left out because they had not finished: {:,}.",
+    "undated": "records left out because no date in them is a past Unix time in seconds: {:,}.",
     "unnamed": "records left out because only a GlobalJobId shows whether they are new: {:,}.",
 }
 
@@ -65,12 +66,7 @@ class _FileReading:
         self.times: dict[str, periods.RecordTimes] = defaultdict(periods.RecordTimes)  # by schedd
 
     def add(self, batch: HistoryBatch) -> None:
-        jobs, runs = (
-            [sighting(key, ad, self.labels, self.now) for key, ad in records]
-            for records in (batch.jobs, batch.runs)
-        )
-        for row, _ in jobs + runs:
-            row["site"] = row["site"] or self.sites.get(row["node"])
+        jobs, runs = self._dated(batch.jobs), self._dated(batch.runs)
         self._note_times(jobs)
         reading = Reading(self.pool.pk, Trust.FILE, self.now)
         reports = [*reading.jobs(jobs), *reading.epochs(runs)]
@@ -107,6 +103,18 @@ class _FileReading:
             periods.note_file(self.pool, schedd, times)
         file.ended_at = timezone.now()
         file.save()
+
+    def _dated(self, records: list[tuple[JobKey, Values]]) -> list[Sighting]:
+        dated = []
+        for key, ad in records:
+            row, _ = seen = sighting(key, ad, self.labels, self.now)
+            row["site"] = row["site"] or self.sites.get(row["node"])
+            times = row["status_since"], row["ended_at"], row["started_at"]
+            if any(plausible(time, self.now) for time in times):
+                dated.append(seen)
+            else:
+                self.left_out["undated"] += 1
+        return dated
 
     def _note_times(self, jobs: list[Sighting]) -> None:
         for row, _ in jobs:

@@ -50,7 +50,8 @@ def read_history(source: Source, path: Path, attributes: tuple[str, ...]) -> Ite
             batch.read_bytes = file.tell()
     except (DumpError, OSError) as error:
         yield batch
-        raise CondorError(f"{getattr(error, 'strerror', error)}.") from None
+        cause = str(getattr(error, "strerror", error))
+        raise CondorError(cause if cause.endswith("?") else f"{cause}.") from None
     yield batch
 
 
