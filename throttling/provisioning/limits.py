@@ -4,6 +4,8 @@ import heapq
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from django.template.defaultfilters import pluralize
+
 from queues.models import Queue, Worker
 from queues.models.worker import ACTIVE
 from throttling.rules import evaluation
@@ -25,7 +27,7 @@ def allowance(queue: Queue, waiting: int, running: int) -> tuple[int, str]:
     bounds = [
         (
             (queue.max_workers or 0) - waiting - running,
-            f"{waiting + running:,} workers, limit {queue.max_workers:,}",
+            f"{waiting + running:,} worker{pluralize(waiting + running)}, limit {queue.max_workers:,}",
         ),
         (limit - waiting, f"{waiting:,} waiting, limit {limit:,}"),
         (cap := queue.max_new_per_cycle or MAX_NEW_WORKERS, f"at most {cap:,} new in a cycle"),

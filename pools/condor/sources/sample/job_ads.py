@@ -135,7 +135,7 @@ def _workflow_attributes(workflow: Workflow) -> Attributes:
         "TransferOutput": "Report.pkl",
         "JOB_GLIDEIN_CMSSite": "$$(GLIDEIN_CMSSite:Unknown)",
         "Owner": user,
-        "AcctGroup": accounting_group,
+        "AcctGroup": accounting_group.partition(".")[0],
         "AccountingGroup": charged_to(workflow),
         **({"ConcurrencyLimits": "pileup"} if number == LIMITED_WORKFLOW else {}),
     }
