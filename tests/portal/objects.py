@@ -49,6 +49,9 @@ def make_objects(fake):
     policies.store(policy, policies.content_of(policy) | {"logic": "AND"}, user, "changed")
     Access.objects.create(pool=pool, enabled=True, token="d.e.f", collector=pool.collector)
     action, preview = (hold_as_administrator(pool) for _ in range(2))
+    # However long the test takes, the schedd stays fresh and the preview stays open.
+    Schedd.objects.update(fresh_until=now + timedelta(days=1))
+    Action.objects.update(deadline=now + timedelta(days=1))
     Action.objects.filter(pk=action.pk).update(confirmed_at=now, ended_at=now)
     rows = [
         action,
