@@ -295,4 +295,4 @@ def _consequences(before: Snapshot, after: Snapshot) -> Iterator[str]:
             yield f"Queue {name} no longer has a policy."
     for credential in Credential.objects.filter(client_secret=""):
         if credential.is_fetched:
-            yield f"Credential {credential} needs its client secret. Set it in the admin."
+            yield f"Credential {credential} needs its client secret. Set it under Settings."

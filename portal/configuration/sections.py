@@ -26,10 +26,10 @@ FORMAT = 1
 _PAUSE = "A pause is set on the portal's pages, and no file ends it."
 LEFT_OUT: dict[Any, dict[str, str]] = {
     Pool: {
-        "token": "A secret is set in the admin.",
-        "polling": "This switch is set in the admin, and no file flips it.",
+        "token": "A secret is set under Settings.",
+        "polling": "This switch is set under Settings, and no file flips it.",
     },
-    Credential: {"client_secret": "A secret is set in the admin."},
+    Credential: {"client_secret": "A secret is set under Settings."},
     ComputeElement: {"paused_until": _PAUSE, "pause_reason": _PAUSE},
     Queue: {"paused_until": _PAUSE, "pause_reason": _PAUSE},
 }

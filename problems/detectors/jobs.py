@@ -43,7 +43,7 @@ def held_spikes(context: Context) -> Iterator[Finding]:
                 f"{'no code' if code is None else f'code {code}'}, "
                 f"{jobs:,} of them of {label(workflow)}."
             )
-            link = context.link("held", **({} if code is None else {"code": code}))
+            link = context.link("held") if code is None else context.link("held", code=code)
             yield Finding(subject, evidence, link, cores, schedds)
 
 

@@ -28,7 +28,7 @@ def why_unable(pool: Pool) -> str:
     if os.geteuid() == 0 and not pool.token:
         return (
             "The portal runs as root, and a schedd takes no jobs from root. Run it as an ordinary "
-            "user, or give the pool a token of the submitting account in the admin."
+            "user, or give the pool a token of the submitting account under Settings."
         )
     return ""
 
