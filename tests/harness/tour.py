@@ -60,7 +60,7 @@ def kind_of(url):
 def listed_pages():
     """Those in the table of rights, which has every URL. An object's id is taken to be 1."""
     urls = (right.url for right in rights.PAGES if right.method == "GET")
-    return [re.sub(r"\{\w+\}", "1", url) for url in urls]
+    return [re.sub(r"\{\w+\}", "1", url).removesuffix("?pool=test") for url in urls]
 
 
 class Tour:

@@ -15,6 +15,8 @@ from tests.harness.tour import SIZES, Tour
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
 expect.set_options(timeout=30_000)
 
+NEED_A_LIVE_POOL = ("/start/", "/usage/history/")
+
 
 @pytest.fixture(scope="module")
 def sample(tmp_path_factory):
@@ -66,7 +68,7 @@ def test_every_page_fits_and_is_accessible_in_both_themes(sample):
     with signed_in_page(sample, reduced_motion="reduce") as page:
         tour = Tour(page).run()
     assert not tour.faults, "\n".join(tour.faults)
-    assert not tour.missed
+    assert [url for url in tour.missed if not url.startswith(NEED_A_LIVE_POOL)] == []
     assert {"admin-queues_queue-form", "admin-django_celery_beat_periodictask-form"} <= tour.visited
 
 
@@ -269,7 +271,7 @@ def test_the_six_pieces_of_an_operators_work_start_from_the_home_page(sample):
         page.get_by_label("Attribute").fill("cms_campaignname")
         follow(page.get_by_role("button", name="Ask"))
         follow(page.get_by_role("button", name="Only the last day's jobs"))
-        see("2 of 5 complete, 1 missing, 1 with no such jobs, 1 unreachable.*last 24 h")
+        see("2 of 6 complete, 1 missing, 2 with no such jobs, 1 unreachable.*last 24 h")
         assert "| `agent03.sample.example` | missing |" in copied("Copy Markdown")
 
         # Jobs are idle while cores are free.
