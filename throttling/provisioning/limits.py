@@ -23,11 +23,11 @@ def waiting_limit(queue: Queue, running: int) -> int:
 
 def allowance(queue: Queue, waiting: int, running: int) -> tuple[int, str]:
     """With the limit that binds."""
-    limit = waiting_limit(queue, running)
+    limit, active = waiting_limit(queue, running), waiting + running
     bounds = [
         (
-            (queue.max_workers or 0) - waiting - running,
-            f"{waiting + running:,} worker{pluralize(waiting + running)}, limit {queue.max_workers:,}",
+            (queue.max_workers or 0) - active,
+            f"{active:,} worker{pluralize(active)}, limit {queue.max_workers:,}",
         ),
         (limit - waiting, f"{waiting:,} waiting, limit {limit:,}"),
         (cap := queue.max_new_per_cycle or MAX_NEW_WORKERS, f"at most {cap:,} new in a cycle"),
