@@ -73,6 +73,18 @@ def test_a_job_that_succeeded_with_more_shows_what_fits(reason, used, request_mb
     assert (advice.verdict, advice.request, advice.requested) == ("raise", request_mb, 2000)
 
 
+@pytest.mark.parametrize("never_held", [0, 10])
+def test_a_batch_that_was_all_given_more_is_judged_by_its_peaks(never_held):
+    released = replace(JOB, exceeded="memory", hold_reason="memory usage exceeded request_memory")
+    advice = memory(like(released, 20), like(JOB, never_held))
+    assert (advice.line, advice.outgrown_jobs) == ("request_memory = 1024MB", 20)
+
+
+@pytest.mark.parametrize(("used", "trial"), [(3000, 4096), (6000, 6016)])
+def test_a_trial_doubles_only_what_was_too_little(used, trial):
+    assert memory(like(SMALL, 18, memory_used_mb=used), like(HELD, 2)).request == trial
+
+
 def test_a_failed_job_counts_only_if_it_went_over():
     failed = replace(SMALL, succeeded=False, memory_used_mb=20)
     assert memory(like(SMALL, 20, memory_used_mb=1900), like(failed, 500)).verdict == "keep"

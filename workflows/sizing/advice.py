@@ -64,8 +64,8 @@ def advise(resource: str, jobs: Sequence[Need | None]) -> Advice:
     if len(needs) < ENOUGH_JOBS:
         return facts
     if facts.p95_used is None:
-        too_little = max(need.amount for need in needs)
-        return replace(facts, verdict="try_more", request=_in_steps(2 * too_little))
+        trial = max(2 * need.amount if need.was_stopped else need.amount for need in needs)
+        return replace(facts, verdict="try_more", request=_in_steps(trial))
 
     def fits(need: Need, request: int) -> bool:
         room = request * CORE_TOLERANCE if resource == CORES else request

@@ -80,6 +80,9 @@ def need_of(job: SizedJob, resource: str, first_request: int | None) -> Need | N
     if not _outgrew(job, resource):
         return None if used is None else Need(requested, used, hours)
     too_little = max(first_request, job.limit(resource) or 0)
+    if job.succeeded and first_request == requested and not job.limit(resource):
+        # It may have been given more, and nothing says what it had when it was held.
+        return None if used is None else Need(requested, used, hours, outgrew=True)
     if job.succeeded and used and used > too_little:
         return Need(first_request, used, hours, outgrew=True)
     if job.succeeded and requested > too_little:  # its peak fell between two measurements
