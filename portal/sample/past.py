@@ -4,7 +4,7 @@ import math
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -13,14 +13,17 @@ from django.db.models import Min
 
 from history import endings, queue_readings
 from history.subjects import KINDS
+from jobs.models import hour_of
+from jobs.reports import job_counts
 from jobs.reports.job_counts import start_of_hour
 from pools import trends
-from pools.condor import chance
+from pools.condor import chance, history_seconds
 from pools.models import Pool
 from pools.trends import HOUR, Reading
 from portal.sample import incidents
 from portal.sample.incidents import Outage
 from web.charts import STALE
+from workflows.completion.progress import progress_of
 
 DAY = 24 * HOUR
 # The seconds between points, and the age up to which they are that far apart.
@@ -42,6 +45,7 @@ class Line(NamedTuple):
     figures: dict[str, Any]  # as they are now
     until: datetime  # when its real readings begin
     is_hourly: bool = False
+    since: datetime | None = None  # when its jobs were submitted, if they say so
 
     @property
     def is_of_roster(self) -> bool:
@@ -63,7 +67,15 @@ def give_a_past(pool: Pool) -> None:
         pool.stored.select_for_update().first()  # a second task waits here
         if not _lacks_a_past(pool):
             return
-        lines = [*_queue_lines(pool), *_ending_lines(pool)]
+        starts, hours = _known_starts(pool), endings.unstored_hours(pool)
+        # Only the campus schedd's history reaches further back than this.
+        whole_from = hour_of(pool.now - timedelta(seconds=history_seconds(pool.sample_jobs))) + 1
+        lines = [
+            *_queue_lines(pool, starts),
+            *_ending_lines(pool, range(whole_from, hours.stop), starts),
+        ]
+        earlier = endings.readings(pool, ["workflow"], range(hours.start, whole_from))
+        trends.store(pool, [each for each in earlier if each.member in starts], HOUR)
         now, of_rosters = pool.now, DAY if len(lines) > MANY_LINES else STEPS[6 * HOUR]
         outages = incidents.stage(pool)
         for step in STEPS:
@@ -80,7 +92,17 @@ def _lacks_a_past(pool: Pool) -> bool:
     return first is not None and first.step_seconds == 0
 
 
-def _queue_lines(pool: Pool) -> Iterator[Line]:
+def _known_starts(pool: Pool) -> dict[str, datetime]:
+    """Of the workflows, such as DAGs, whose jobs show that there were none before them."""
+    names = set(job_counts.rollups(pool).values_list("workflow", flat=True).distinct())
+    return {
+        name: progress.since
+        for name, progress in progress_of(pool, names).items()
+        if name and progress.since and not progress.is_lower_bound
+    }
+
+
+def _queue_lines(pool: Pool, starts: dict[str, datetime]) -> Iterator[Line]:
     series = [trends.POOL_SERIES, *map(queue_readings.series, KINDS)]
     series += [queue.series for queue in pool.queues.all()]
     for name in series:
@@ -88,15 +110,16 @@ def _queue_lines(pool: Pool) -> Iterator[Line]:
         if newest := points.filter(member="", step_seconds=0).order_by("at").last():
             until = points.aggregate(first=Min("at"))["first"]
             for member, figures in points.filter(at=newest.at).values_list("member", "figures"):
-                yield Line(name, member, figures | ({} if member else {STALE: 0}), until)
+                own = figures | ({} if member else {STALE: 0})
+                yield Line(name, member, own, until, since=starts.get(member))
 
 
-def _ending_lines(pool: Pool) -> Iterator[Line]:
-    """With the mean of the hours that its jobs cover, of which the first is not whole."""
-    hours = endings.unstored_hours(pool)[1:]
+def _ending_lines(pool: Pool, hours: range, starts: dict[str, datetime]) -> Iterator[Line]:
+    """With the mean of those hours. A workflow whose start is known keeps its real endings."""
     totals: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     for reading in endings.readings(pool, KINDS, hours):
-        totals[reading.series, reading.member].update(reading.figures)
+        if reading.member not in starts:
+            totals[reading.series, reading.member].update(reading.figures)
     for (series, member), total in totals.items():
         figures = {name: amount / len(hours) for name, amount in total.items()}
         yield Line(series, member, figures, start_of_hour(hours.start), is_hourly=True)
@@ -109,6 +132,8 @@ def _readings(
     if line.member and "workflow" in line.series:
         reach = min(reach, (4 + seed % 30) * DAY)  # when it was submitted
     for time in _times(line, step, int(now.timestamp()), reach):
+        if line.since and time < line.since.timestamp():
+            continue
         struck = [(part, each.depth) for each in outages if (part := each.share_of(time, step))]
         part, depth = max(struck, default=(0, 0))
         levels = _levels(time, now.timestamp() - time, seed)

@@ -1,8 +1,10 @@
+from collections import Counter
 from datetime import timedelta
 
+from django.db.models import Min
 from django.utils import timezone
 
-from jobs.models import Job
+from jobs.models import Job, hour_of
 from pools.models import Pool
 from portal import cycle
 
@@ -26,3 +28,24 @@ def test_the_sample_has_a_failing_dag_a_factory_and_a_wasteful_owner(now, api, p
     assert api("workflow-progress", name=factory)["results"][0]["total"] == 288
     assert api("right-sizing")["results"][0]["name"] == "user06"
     assert "request_cpus = 1" in page("/owners/home/", name="user06")
+
+
+def test_the_samples_past_agrees_with_its_jobs(now, api, monkeypatch):
+    monkeypatch.setattr(Pool, "now", property(lambda pool: now))
+    pool = Pool.objects.create(name="sample", kind=Pool.Kind.SAMPLE, sample_jobs=100)
+    cycle.run_cycle(pool)
+
+    def hourly(figure, **subject):
+        points = api("history/endings", span="72h", **subject)["results"]
+        return [point["figures"][figure] for point in points]
+
+    campus = Job.objects.filter(schedd__name__startswith="campus")
+    for name, submitted_at in campus.values_list("workflow").annotate(Min("submitted_at")):
+        assert not pool.trend_points.filter(member=name, at__lt=submitted_at).exists()
+        ended = campus.filter(workflow=name, succeeded=True, ended_hour__lt=hour_of(now))
+        assert sum(hourly("succeeded_jobs", by="workflow", name=name)) == ended.count()
+
+    # The campus schedd's history is the longest, which must not read as idle hours of the others.
+    others = Job.objects.exclude(pk__in=campus).filter(succeeded=True)
+    [(owner, _)] = Counter(others.values_list("owner", flat=True)).most_common(1)
+    assert all(hourly("core_hours", by="owner", name=owner)[:48])
