@@ -12,7 +12,6 @@ urlpatterns = [
     path("efficiency/group/", efficiency_views.GroupPage.as_view(), name="group"),
     path("condor_progress.py", views.download_reporter, name="reporter"),
     path("owners/", views.OwnerList.as_view(), name="owners"),
-    path("workflows/", views.WorkflowList.as_view(), name="workflows"),
     path("sites/", views.SiteList.as_view(), name="sites"),
     path("demand/", demand_views.DemandMatrix.as_view(), name="demand"),
 ]

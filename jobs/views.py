@@ -58,10 +58,6 @@ class OwnerList(SummaryList):
     noun = "owner"
 
 
-class WorkflowList(SummaryList):
-    noun = "workflow"
-
-
 class SiteList(SummaryList):
     noun = "site"
     serializer_class = SiteSummarySerializer

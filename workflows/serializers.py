@@ -11,7 +11,7 @@ from rest_framework.fields import (
 from rest_framework.serializers import Serializer
 
 from jobs.reports.efficiency_serializers import figure
-from jobs.serializers import NamedSerializer
+from jobs.serializers import NamedSerializer, SummarySerializer
 from workflows.sizing.report import LATEST_JOBS
 
 
@@ -72,7 +72,7 @@ class DagDetailSerializer(DagSerializer):
     later_run = _count(source="later_run.pk")
 
 
-class ProgressOfWorkflowSerializer(NamedSerializer):
+class ProgressFiguresSerializer(Serializer[Any]):
     unit = CharField(help_text='"jobs", "nodes" or "nodes and jobs"')
     since = DateTimeField(allow_null=True, help_text="When the first of them was submitted.")
     total = _count()
@@ -90,7 +90,14 @@ class ProgressOfWorkflowSerializer(NamedSerializer):
     ends_at = DateTimeField(source="estimate.ends_at", allow_null=True)
     per_hour = FloatField(source="estimate.per_hour", allow_null=True)
     why_no_end = _text(source="estimate.why_not")
+
+
+class ProgressOfWorkflowSerializer(NamedSerializer, ProgressFiguresSerializer):
     dags = ListField(child=IntegerField(), source="dag_managers", help_text="For dags/ID/.")
+
+
+class WorkflowRowSerializer(SummarySerializer):
+    progress = ProgressFiguresSerializer()
 
 
 class WasteSerializer(NamedSerializer):

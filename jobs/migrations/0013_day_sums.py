@@ -5,46 +5,58 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('jobs', '0012_fill_dags_and_sizes'),
-        ('pools', '0007_trends_with_extremes'),
+        ("jobs", "0012_fill_dags_and_sizes"),
+        ("pools", "0007_trends_with_extremes"),
     ]
 
     operations = [
         migrations.CreateModel(
-            name='DaySum',
+            name="DaySum",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('young_jobs', models.IntegerField(null=True)),
-                ('measured_jobs', models.IntegerField(null=True)),
-                ('restarted_jobs', models.IntegerField(null=True)),
-                ('timed_jobs', models.IntegerField(null=True)),
-                ('cpu_seconds', models.FloatField(null=True)),
-                ('core_seconds', models.FloatField(null=True)),
-                ('lost_core_seconds', models.FloatField(null=True)),
-                ('memory_used_mb', models.FloatField(null=True)),
-                ('memory_mb', models.FloatField(null=True)),
-                ('queue_seconds', models.FloatField(null=True)),
-                ('events', models.FloatField(null=True)),
-                ('event_wall_seconds', models.FloatField(null=True)),
-                ('outside_loop_seconds', models.FloatField(null=True)),
-                ('loop_wall_seconds', models.FloatField(null=True)),
-                ('read_seconds', models.FloatField(null=True)),
-                ('read_loop_seconds', models.FloatField(null=True)),
-                ('read_bytes', models.FloatField(null=True)),
-                ('event_rate', models.FloatField(null=True)),
-                ('by', models.CharField(max_length=16)),
-                ('day', models.IntegerField()),
-                ('name', models.CharField(max_length=255, null=True)),
-                ('stalled_jobs', models.IntegerField(null=True)),
-                ('failed_jobs', models.IntegerField(null=True)),
-                ('running_cores', models.BigIntegerField(null=True)),
-                ('schedd', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='pools.schedd')),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("young_jobs", models.IntegerField(null=True)),
+                ("measured_jobs", models.IntegerField(null=True)),
+                ("restarted_jobs", models.IntegerField(null=True)),
+                ("timed_jobs", models.IntegerField(null=True)),
+                ("cpu_seconds", models.FloatField(null=True)),
+                ("core_seconds", models.FloatField(null=True)),
+                ("lost_core_seconds", models.FloatField(null=True)),
+                ("memory_used_mb", models.FloatField(null=True)),
+                ("memory_mb", models.FloatField(null=True)),
+                ("queue_seconds", models.FloatField(null=True)),
+                ("events", models.FloatField(null=True)),
+                ("event_wall_seconds", models.FloatField(null=True)),
+                ("outside_loop_seconds", models.FloatField(null=True)),
+                ("loop_wall_seconds", models.FloatField(null=True)),
+                ("read_seconds", models.FloatField(null=True)),
+                ("read_loop_seconds", models.FloatField(null=True)),
+                ("read_bytes", models.FloatField(null=True)),
+                ("event_rate", models.FloatField(null=True)),
+                ("by", models.CharField(max_length=16)),
+                ("day", models.IntegerField()),
+                ("name", models.CharField(max_length=255, null=True)),
+                ("stalled_jobs", models.IntegerField(null=True)),
+                ("failed_jobs", models.IntegerField(null=True)),
+                ("running_cores", models.BigIntegerField(null=True)),
+                (
+                    "schedd",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="pools.schedd",
+                    ),
+                ),
             ],
             options={
-                'default_permissions': (),
-                'indexes': [models.Index(fields=['schedd', 'by', 'day'], name='day_sum_by_schedd')],
+                "default_permissions": (),
+                "indexes": [models.Index(fields=["schedd", "by", "day"], name="day_sum_by_schedd")],
             },
         ),
     ]

@@ -1,3 +1,4 @@
+import csv
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
@@ -38,6 +39,16 @@ def test_jobs_not_yet_materialised_are_left_to_do(schedd, progress, page):
     assert (found["fraction"], found["is_lower_bound"]) == (0.25, False)
     assert found["ends_at"] == "2027-03-10T17:00:00Z"  # 25 jobs since 11:00
     assert "scan 25 % Should end in 4 h 30 min" in page("/workflows/")
+
+
+def test_the_csv_of_workflows_has_their_progress(fake, schedd, viewer):
+    submit(schedd, 1, range(3), ended=NOW - HOUR, name="=1+1, a/b")
+    submit(schedd, 1, [3], name="=1+1, a/b")
+    fake.poll()
+    [row] = csv.DictReader(viewer.get("/workflows/?format=csv").getvalue().decode().splitlines())
+    assert (row["name"], row["idle_jobs"]) == ("'=1+1, a/b", "1")
+    assert (row["progress.fraction"], row["progress.left"]) == ("0.75", "1")
+    assert row["progress.why_no_end"] == "None of its jobs is running."
 
 
 def test_a_cluster_counts_the_jobs_that_ended_before_the_history_or_expired(schedd, progress):

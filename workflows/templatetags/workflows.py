@@ -1,13 +1,11 @@
 """Panels for the pages of jobs, workflows and owners."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from django import template
 from django.template import Context
 
 from jobs.models import Job
-from jobs.reports.breakdowns import Summary
 from web.templatetags.web import rate, size
 from workflows.completion.dags import Dag, manager_of
 from workflows.completion.progress import progress_of
@@ -44,15 +42,6 @@ def workflow_progress(context: Context, label: str) -> dict[str, Any]:
         "dags": [Dag(manager) for manager in shown],
         "more_dags": max(len(progress.dag_managers) - DAGS_SHOWN, 0),
     }
-
-
-@register.simple_tag(takes_context=True)
-def with_progress(context: Context, rows: Sequence[Summary], noun: str) -> Sequence[Summary]:
-    """Gives each row its `progress`, if they are workflows."""
-    if noun != "workflow":
-        return rows
-    by_name = progress_of(context["pool"], [row["name"] for row in rows])
-    return [row | {"progress": by_name[row["name"]]} for row in rows]
 
 
 @register.inclusion_tag("workflows/sizing_panel.html", takes_context=True)
