@@ -26,15 +26,16 @@ NAMED_SUMS = {f"sum_{name}": total for name, total in SUMS.items()}
 
 
 def add_past_days(schedd: Schedd) -> None:
-    ended = Rollup.objects.filter(schedd=schedd, queued__in=[False]).order_by("ended_hour")
+    rollups = Rollup.objects.filter(schedd=schedd, queued__in=[False])
+    ended = rollups.order_by("ended_hour").values_list("ended_hour", flat=True)
     summed, today = _summed_days(schedd), hour_of(schedd.pool.now) // HOURS
     day = -1
     while True:  # from one day that has jobs to the next
         day += 1
         while day in summed:
             day += 1
-        hour = ended.filter(ended_hour__gte=day * HOURS).values_list("ended_hour").first()
-        if hour is None or (day := hour[0] // HOURS) >= today:
+        hour = ended.filter(ended_hour__gte=day * HOURS).first()
+        if hour is None or (day := hour // HOURS) >= today:
             return
         if day not in summed:
             _sum(schedd, day)
@@ -47,7 +48,7 @@ def follow_changes(schedd: Schedd, hours: Iterable[int | None]) -> None:
 
 
 def forget(schedd_id: int, hour: int) -> None:
-    """For an hour that has expired. The next poll sums what is left of its day."""
+    """When hours before this one expire. The next poll sums what is left of its day."""
     DaySum.objects.filter(schedd=schedd_id, by__in=DIMENSIONS, day__lte=hour // HOURS).delete()
 
 

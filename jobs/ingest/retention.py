@@ -22,7 +22,7 @@ def expire(now: datetime) -> None:
             Job.objects.filter(**which).delete()
             for model in rollups.all_rollups():
                 model._default_manager.filter(**which).delete()
-            day_sums.forget(schedd, hour)
+            day_sums.forget(schedd, hour_of(limit))
     HistoryGap.objects.filter(schedd__in=schedds, ends_at__lt=limit).delete()
     schedds.filter(listed=False, listed_at__lt=limit).delete()
     shared_values.expire(now)

@@ -11,7 +11,7 @@ from jobs.models import DaySum
 from pools.models import Pool
 
 
-def split(pool: Pool, hours: range, by: str) -> tuple[Q, list[dict[str, Any]]]:
+def split(pool: Pool, hours: range, by: str) -> tuple[Q, list[Any]]:
     """Which rollups are still to be read, the queue's among them; and the sums for the others."""
     days: dict[int, set[int]] = {pk: set() for pk in pool.schedds.values_list("pk", flat=True)}
     whole = Q(day__gte=-(-hours.start // HOURS), day__lt=hours.stop // HOURS)
