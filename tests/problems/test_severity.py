@@ -75,7 +75,7 @@ def test_the_worst_come_first_whatever_their_cores(fake, viewer):
     add_problem(fake, "node-large", Severity.WARNING, cores=9)
     add_problem(fake, "node-grave", Severity.CRITICAL)
     for url in "/", "/problems/":
-        order = re.findall(r"node-(\w+)", viewer.get(url).text)
+        order = re.findall(r"node-(\w+)", viewer.get(url).text)[:5]  # charts mark them again
         assert order == ["grave", "large", "small", "mild", "over"]
     counts = re.findall(r'severity=\w+">(.*?)</a>', viewer.get("/").text)
     assert counts == ["1 critical", "2 warnings", "1 notice"]
