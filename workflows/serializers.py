@@ -79,17 +79,22 @@ class ProgressFiguresSerializer(Serializer[Any]):
     fraction = figure("The share of the total that is not left.")
     is_lower_bound = BooleanField(help_text="More jobs may have ended than are stored.")
     why_unknown = _text()
-    done = IntegerField()
-    failed = IntegerField(help_text="With the jobs that were removed.")
-    never_to_run = IntegerField()
-    outcome_unknown = IntegerField()
-    left = IntegerField()
+    done = _count()
+    failed = _count("With the jobs that were removed.")
+    never_to_run = _count()
+    outcome_unknown = _count()
+    left = _count()
     held_jobs = IntegerField()
     unmaterialized_jobs = IntegerField()
     stale = BooleanField()
     ends_at = DateTimeField(source="estimate.ends_at", allow_null=True)
     per_hour = FloatField(source="estimate.per_hour", allow_null=True)
     why_no_end = _text(source="estimate.why_not")
+
+    def to_representation(self, instance: Any) -> dict[str, Any]:
+        parts = "done", "failed", "never_to_run", "outcome_unknown", "left"
+        unknown = dict.fromkeys(parts) if instance.why_unknown else {}
+        return super().to_representation(instance) | unknown
 
 
 class ProgressOfWorkflowSerializer(NamedSerializer, ProgressFiguresSerializer):

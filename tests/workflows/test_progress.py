@@ -51,6 +51,13 @@ def test_the_csv_of_workflows_has_their_progress(fake, schedd, viewer):
     assert row["progress.why_no_end"] == "None of its jobs is running."
 
 
+def test_unknown_progress_is_not_zero(schedd, progress):
+    submit(schedd, 1, [0], JobUniverse=7, Cmd='"/usr/bin/condor_dagman"')
+    found = progress()
+    assert found["why_unknown"] == "DAGMan has not reported its nodes."
+    assert (found["total"], found["done"], found["left"]) == (None, None, None)
+
+
 def test_a_cluster_counts_the_jobs_that_ended_before_the_history_or_expired(schedd, progress):
     old = {"at": NOW - 50 * DAY, "TotalSubmitProcs": 100}
     submit(schedd, 1, range(70, 80), ended=NOW - 40 * DAY, **old)
