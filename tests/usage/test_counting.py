@@ -141,6 +141,19 @@ def test_polls_alone_follow_a_job_from_site_to_site(fake, poll, usage):
     }
 
 
+def test_a_run_keeps_its_memory_when_the_job_is_held_and_given_more(fake, poll, usage):
+    life = Life(1, [(NOON, NOON + HOUR), (NOON + DAY, NOON + DAY + HOUR)])
+    more = {"RequestMemory": 16_384}
+    fake.a.queue["1.0"] = life.evicted(0) | {"JobStatus": 5}
+    poll(at=NOON + 2 * HOUR)
+    fake.a.queue["1.0"] = life.evicted(0) | more | {"EnteredCurrentStatus": NOON + 3 * HOUR}
+    poll(at=NOON + 4 * HOUR)
+    fake.a.queue.clear()
+    fake.a.history.append(life.finished() | more)
+    poll(at=NOON + 2 * DAY)
+    assert usage("memory_gb_hours", by="site") == {"S0": 2, "S1": 16}
+
+
 def test_a_vanished_job_stops_counting_and_its_late_record_corrects_it(
     fake, poll, add, usage, clock
 ):

@@ -79,7 +79,8 @@ class Reading:
             if on_a_slot:
                 runs = [self._previous(row, ad), self._unfinished(row, job)]
             else:
-                runs = [self._finished(row, job)]
+                run = self._finished(row, job)
+                runs = _before_waiting(run, self.now) if row["status"] in WAITING else [run]
             yield self._report(row, job, runs)
 
     def epochs(self, sightings: Iterable[Sighting]) -> Iterator[Report]:
@@ -155,10 +156,7 @@ class Reading:
         left_at = max(self._time(row["status_since"]), self._time(row["ended_at"]))
         if 0 < left_at < end - VACATE_SECONDS:  # an old ad has only the length of all its runs
             end = left_at
-        run = self._run(row, job, Quality.FINISHED, job.seconds, self._time(end))
-        if run and row["status"] in WAITING:  # the ad now says what the next run will ask for
-            return run._replace(cores=None, gpus=None, memory_mb=None)
-        return run
+        return self._run(row, job, Quality.FINISHED, job.seconds, self._time(end))
 
     def _previous(self, row: Row, ad: Values) -> RunRecord | None:
         start = self._time(seconds(ad.get("joblaststartdate")))
@@ -187,6 +185,20 @@ class Reading:
             return None
         self.names[number := name_id(self.pool_id, name)] = name
         return number
+
+
+def _before_waiting(run: RunRecord | None, now: int) -> list[RunRecord | None]:
+    """A waiting job's ad says what its next run will ask for, which is often more.
+
+    So its memory ranks below any sight of the run itself, and the earliest such ad is the best.
+    """
+    if run is None:
+        return []
+    memory = RunRecord(run.start, Quality.UNFINISHED, -now, run.trust, run.end)
+    return [
+        run._replace(cores=None, gpus=None, memory_mb=None),
+        memory._replace(memory_mb=run.memory_mb),
+    ]
 
 
 def _counts(sighting: Sighting) -> bool:
