@@ -74,8 +74,16 @@ def test_what_comes_before_a_fault_is_kept_and_the_rest_can_follow(add, usage, s
     assert usage("jobs") == {"ann": 40}
 
 
+@pytest.mark.parametrize("form", ["raw", "json", "xml"])
+def test_a_gzipped_file_counts_up_to_where_it_is_cut_off(usage, tmp_path, form):
+    (path := tmp_path / "a.gz").write_bytes(gzip.compress(TEXTS[form].encode(), 0)[:-200])
+    with pytest.raises(CommandError, match=r"line \d{3,}: from here on, the gzipped file is cut"):
+        call_command("import_ads", path, pool="test", stdout=StringIO())
+    assert usage("jobs") == {"ann": 39}
+
+
 def test_a_bad_file_does_not_stop_the_others(add, usage, tmp_path):
-    (broken := tmp_path / "a.gz").write_bytes(gzip.compress(TEXTS["raw"].encode())[:-30])
+    (broken := tmp_path / "a.gz").write_bytes(gzip.compress(TEXTS["raw"].encode())[:20])
     (good := tmp_path / "b").write_text(history_text(ADS[:1]))
     with pytest.raises(CommandError, match=r"a\.gz: .*gzipped file is cut off or damaged"):
         call_command("import_ads", broken, good, pool="test", stdout=StringIO())
@@ -100,7 +108,7 @@ def test_it_says_what_it_left_out(add, usage, poll):
 
 def test_a_live_pool_takes_files_only_when_it_is_named(fake, tmp_path):
     (path := tmp_path / "history").write_text(TEXTS["raw"])
-    with pytest.raises(CommandError, match="is a live pool"):
+    with pytest.raises(CommandError, match=r"is a live pool.* --pool test"):
         call_command("import_ads", path)
 
 

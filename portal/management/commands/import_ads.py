@@ -31,7 +31,7 @@ class Command(PortalCommand):
         if live := Pool.objects.filter(name=pool, kind=Pool.Kind.LIVE).first():
             self._add_history(live, files)
             return
-        name = pool or Pool.choose(None).name
+        name = pool or _only_pool_name()
         dumped, results = import_dumps(name, [(path.name, path) for path in files])
         if cycle.needs_polling(dumped):
             cycle.run_cycle(dumped)
@@ -60,3 +60,13 @@ class Command(PortalCommand):
                 errors.append(f"{file}: {file.error}")
         if errors:
             raise CommandError("\n".join(errors))
+
+
+def _only_pool_name() -> str:
+    pool = Pool.choose(None)
+    if pool.kind == Pool.Kind.LIVE:
+        raise CommandError(
+            f"{pool} is a live pool. To add history to its usage for good, give --pool {pool}. "
+            "To load the files as a pool of their own, give --pool a new name."
+        )
+    return pool.name

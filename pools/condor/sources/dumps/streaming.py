@@ -15,6 +15,7 @@ from pools.condor.sources.dumps.syntax import SPLITTERS, DumpError, WrittenAd, s
 
 PIECE = 2**20  # characters
 LONGEST_PIECE = 32 * 2**20
+DAMAGED = "from here on, the gzipped file is cut off or damaged"
 
 
 class Seam(NamedTuple):
@@ -25,9 +26,26 @@ class Seam(NamedTuple):
     opening: str = ""
 
 
+class Unpacked:
+    """A file's bytes, gunzipped if need be, as far as they go."""
+
+    def __init__(self, file: io.BufferedReader) -> None:
+        self._file = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(GZIP) else file
+        self.is_cut_off = False
+
+    def __iter__(self) -> Iterator[bytes]:
+        try:
+            yield from iter(partial(self._file.read1, PIECE // 4), b"")
+        except EOFError:
+            self.is_cut_off = True
+
+
 def streamed_ads(file: io.BufferedReader) -> Iterator[WrittenAd]:
-    chunks, first_line = _text_of(file), 1
+    unpacked = Unpacked(file)
+    chunks, first_line = _text_of(unpacked), 1
     text = _extended("", chunks, 2 * PIECE, first_line)
+    if unpacked.is_cut_off and "\n" not in text.strip():
+        raise DumpError(first_line, DAMAGED)
     syntax = syntax_of(text)
     seam = _seam(syntax, text)
     # The last piece is never short, since an ad that is cut off is told by the one before it.
@@ -43,12 +61,15 @@ def streamed_ads(file: io.BufferedReader) -> Iterator[WrittenAd]:
             text = longer
         else:
             break
+    if unpacked.is_cut_off:
+        if whole := max((cut.end() for cut in seam.pattern.finditer(text)), default=0):
+            yield from _split(syntax, text[:whole] + seam.closing, first_line)
+        raise DumpError(first_line + text.count("\n", 0, whole), DAMAGED)
     yield from _split(syntax, text, first_line)
 
 
-def _text_of(file: io.BufferedReader) -> Iterator[str]:
-    unpacked = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(GZIP) else file
-    chunks, _ = webencodings.iter_decode(iter(partial(unpacked.read, PIECE // 4), b""), "utf-8")
+def _text_of(unpacked: Unpacked) -> Iterator[str]:
+    chunks, _ = webencodings.iter_decode(unpacked, "utf-8")
     newlines = io.IncrementalNewlineDecoder(None, translate=True)
     yield from map(newlines.decode, chunks)
     yield newlines.decode("", final=True)
@@ -59,10 +80,8 @@ def _extended(text: str, chunks: Iterator[str], length: int, first_line: int) ->
     try:
         while len(text) < length and (chunk := next(chunks, None)) is not None:
             text += chunk
-    except (EOFError, gzip.BadGzipFile, zlib.error):
-        raise DumpError(
-            first_line, "from here on, the gzipped file is cut off or damaged"
-        ) from None
+    except (gzip.BadGzipFile, zlib.error):
+        raise DumpError(first_line, DAMAGED) from None
     return text
 
 
