@@ -6,10 +6,39 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from problems import alerts
-from problems.models import Channel, Problem, Thresholds
+from problems.models import Channel, Kind, Problem, Thresholds
 from web.admin import ReadOnlyAdmin, SingleRowAdmin
 
-admin.site.register(Thresholds, SingleRowAdmin)
+THRESHOLDS_BY_KIND = {
+    Kind.SCHEDD_LIMIT: ["schedd_limit_percent"],
+    Kind.STALE_NEGOTIATOR: ["negotiator_minutes"],
+    Kind.SATURATED_DAEMON: [
+        "negotiation_cycle_minutes",
+        "duty_cycle_percent",
+        "transfer_wait_minutes",
+        "lost_updates_percent",
+    ],
+    Kind.NO_SLOTS: ["no_slots_jobs"],
+    Kind.HELD_SPIKE: ["held_jobs", "held_percent"],
+    Kind.BAD_NODE: ["node_failures", "node_failure_percent", "node_failure_factor"],
+    Kind.STRANDED_CORES: ["stranded_cores", "stranded_percent"],
+    Kind.STALLED_JOBS: ["stalled_jobs"],
+    Kind.LOW_EFFICIENCY: ["efficiency_percent", "efficiency_core_hours"],
+    Kind.COVERAGE_FELL: ["coverage_drop_points"],
+    Kind.STARVED_GROUP: ["starved_percent", "starved_minutes"],
+}
+
+
+@admin.register(Thresholds)
+class ThresholdsAdmin(SingleRowAdmin):
+    def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
+        """Each threshold is under the name of the problem that it opens."""
+        of_a_kind = [name for names in THRESHOLDS_BY_KIND.values() for name in names]
+        general = [name for name in self.get_fields(request, obj) if name not in of_a_kind]
+        sections = {Problem(kind=kind).title: names for kind, names in THRESHOLDS_BY_KIND.items()}
+        return [
+            (title, {"fields": names}) for title, names in {"General": general, **sections}.items()
+        ]
 
 
 @admin.register(Problem)

@@ -93,9 +93,11 @@ class QueueList(PoolListPage):
             (q, statistics.queue(q) if statistics and q.pool else None, workers[q.pk])
             for q in queues
         ]
-        return super().get_context_data(
-            lines=lines, cluster=statistics and statistics.cluster(), **kwargs
-        )
+        if statistics:
+            pool = statistics.pool
+            kwargs["cluster"] = statistics.cluster()
+            kwargs["machines"] = None if pool.cores is None else pool.machines.count()
+        return super().get_context_data(lines=lines, **kwargs)
 
 
 class OfAQueue(PoolPage):

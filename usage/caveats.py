@@ -46,14 +46,14 @@ def caveats_of(pool: Pool, period: Range) -> Caveats:
         if begins_at and since > period.start and (since - begins_at).days
     ]
     if later:
-        notes.append(f"Of some schedds, history is known only later: {_some(later)}.")
+        notes.append(f"The history of some schedds begins later: {_some(later)}.")
     behind = [
-        f"{schedd} until {clock(schedd.polled_at)}" if schedd.polled_at else f"{schedd} not at all"
+        f"{schedd} ({clock(schedd.polled_at) if schedd.polled_at else 'never read'})"
         for schedd in pool.schedds.all()
         if schedd.stale and not (schedd.polled_at and schedd.polled_at >= period.end)
     ]
     if behind:
-        notes.append(f"Stale schedds are counted as far as they were read: {_some(behind)}.")
+        notes.append(f"Stale schedds count only until they were last read: {_some(behind)}.")
     gaps = [g for g in knowledge.gaps if g.starts_at < period.end and g.ends_at > period.start]
     return Caveats(book.zone, begins_at, gaps, notes)
 

@@ -113,7 +113,7 @@ class ChoicesFilter(TextsFilter):
 
 
 class _NamesField(ListField):
-    widget = ListInput({"title": NAMES_HELP, "placeholder": "name, na*"})  # type: ignore[assignment]
+    widget = ListInput({"title": NAMES_HELP, "placeholder": "name or prefix*"})  # type: ignore[assignment]
     splits = False  # only the filter can tell whether a comma is part of a name
 
 
