@@ -129,8 +129,8 @@ class PoolAdmin(CascadingAdmin):
 
 @admin.register(Schedd)
 class ScheddAdmin(CascadingAdmin, ReadOnlyAdmin):
-    list_display = ("name", "pool", "polled_at", "poll_seconds", "error")
-    readonly_fields = fields = (*list_display, "address", "version", "listed_at")
+    list_display = ("name", "pool", "polled_at", "error")
+    readonly_fields = fields = (*list_display, "poll_seconds", "address", "version", "listed_at")
     list_filter = ("pool",)
     search_fields = ("name",)
 

@@ -36,6 +36,7 @@ DATABASES = {"default": environment.database()}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 TIME_ZONE = environment.time_zone()
 USE_I18N = False
+FORMAT_MODULE_PATH = "portal.formats"
 ROOT_URLCONF = "portal.urls"
 
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]

@@ -1,11 +1,15 @@
 """The admin, as part of the portal."""
 
 import re
+from datetime import UTC, datetime
 
 import pytest
 from django.contrib.admin import site
+from django.contrib.auth.models import User
+from django.forms import fields_for_model
 
 from portal.admin_site import SUBJECTS
+from problems.models import Thresholds
 from queues.models import Queue
 from tests.harness.forms import Form
 
@@ -34,6 +38,19 @@ def test_a_form_has_the_portals_menu_and_names_each_level_once(fake, operator):
     assert 'href="/jobs/?pool=test"' in page
     [crumbs] = re.findall(r'aria-label="Breadcrumb">(.*?)</nav>', page, re.DOTALL)
     assert re.findall(r">(\w+)</a>", crumbs) == ["Settings", "Queues"]
+
+
+def test_a_time_has_its_zone(admin, settings):
+    settings.TIME_ZONE = "Europe/Zurich"
+    User.objects.create(username="someone", last_login=datetime(2026, 7, 1, 15, 30, tzinfo=UTC))
+    assert "2026-07-01 17:30:00 CEST" in admin.get("/admin/auth/user/").text
+
+
+def test_each_threshold_is_under_the_problem_that_it_opens(operator):
+    page = operator.get("/admin/problems/thresholds/1/change/").text
+    assert re.search('Bad node.*name="node_failures".*Many cores stranded', page, re.DOTALL)
+    for name in fields_for_model(Thresholds):
+        assert page.count(f'name="{name}"') == 1
 
 
 @pytest.mark.parametrize(
