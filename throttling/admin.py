@@ -8,7 +8,6 @@ from django.dispatch import receiver
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import URLPattern, path, reverse
-from django.utils import timezone
 
 from queues.models import Queue
 from queues.models.queue import queue_copied
@@ -188,12 +187,7 @@ class DowntimeAdmin(AuditedAdmin):
     search_fields = ("name", "queue__name", "site__name", "ce__name")
 
     def get_form(self, *args: Any, **kwargs: Any) -> Any:
-        zone = f"In {timezone.get_current_timezone_name()}."
-        help_texts = {
-            "ce": "Choose one of a queue, a site and a CE.",
-            "starts_at": zone,
-            "ends_at": zone,
-        }
+        help_texts = {"ce": "Choose one of a queue, a site and a CE."}
         return super().get_form(*args, help_texts=help_texts, **kwargs)
 
 

@@ -7,6 +7,7 @@ from django.core.exceptions import PermissionDenied, ValidationError
 from django.db import models
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
 from simple_history.admin import SimpleHistoryAdmin
 
 from web.edits import reverting
@@ -39,6 +40,12 @@ class AuditedAdmin(SimpleHistoryAdmin):  # type: ignore[misc]
         models.TextField: {"widget": forms.Textarea(attrs={"rows": 3, "class": "form-control"})}
     }
     object_history_template = "web/admin_history.html"
+
+    def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        if isinstance(db_field, models.DateTimeField):
+            zone = f"In {timezone.get_current_timezone_name()}."
+            kwargs["help_text"] = f"{db_field.help_text} {zone}".strip()
+        return super().formfield_for_dbfield(db_field, request, **kwargs)
 
     def has_view_history_or_change_history_permission(
         self, request: HttpRequest, obj: Any = None

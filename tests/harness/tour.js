@@ -43,6 +43,8 @@ window.layoutFaults = async (isDesk) => {
     if (menu?.scrollHeight > innerHeight) faults.push("the menu does not fit");
   } else {
     const lost = all("main td :is(button, summary, input:not([type=hidden]))").find((each) => isHidden(each.closest("td")));
+    const section = all("main .card").find(isHidden);
+    if (section) faults.push(`${name(section)} is hidden on a phone`);
     if (lost) faults.push(`${name(lost)} is out of reach on a phone`);
   }
   return faults;

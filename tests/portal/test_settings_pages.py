@@ -44,6 +44,8 @@ def test_a_time_has_its_zone(admin, settings):
     settings.TIME_ZONE = "Europe/Zurich"
     User.objects.create(username="someone", last_login=datetime(2026, 7, 1, 15, 30, tzinfo=UTC))
     assert "2026-07-01 17:30:00 CEST" in admin.get("/admin/auth/user/").text
+    assert "before then. In Europe/Zurich." in admin.get("/admin/queues/queue/add/").text
+    assert admin.get("/admin/throttling/downtime/add/").text.count("In Europe/Zurich.") == 2
 
 
 def test_each_threshold_is_under_the_problem_that_it_opens(operator):
