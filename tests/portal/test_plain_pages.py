@@ -153,5 +153,5 @@ def test_only_jobs_that_report_events_get_columns_for_them(fake, viewer):
     fake.a.submit(JobStatus=2, JobCurrentStartDate=int(timezone.now().timestamp()) - 60)
     fake.poll()
     page = words(viewer, "/efficiency/")
-    assert "1 more, too new" in page
+    assert "1 too new" in page
     assert "Events a second" not in page

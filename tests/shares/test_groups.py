@@ -176,7 +176,7 @@ def test_a_group_filters_and_groups_jobs_wherever_an_owner_does(fake, negotiator
     assert [job.job_id for job in page.context["page"]] == [other]
     hits = api("search", q="GEO")
     assert "geo.unused" in str(hits)
-    assert "by=group&name=geo" in str(hits)
+    assert "/groups/home/?pool=test&name=geo" in str(hits)
 
 
 def test_a_dump_of_accounting_ads_is_enough(db, tmp_path, groups):
