@@ -95,10 +95,10 @@ def test_one_sure_mismatch_is_proof_whatever_else_is_in_doubt(fake, ask, slot, j
     assert ask(**job)["verdict"] == "never"
 
 
-def test_a_clause_is_tried_as_written_and_shown_masked(fake, ask):
+def test_a_clause_with_a_secret_is_not_tried_and_is_shown_masked(fake, ask):
     fake.add_slot("slot1@a", Requirements=True, State='"Claimed"', Door='"token=hunter2"')
     answer = ask(Requirements='TARGET.Door == "token=hunter2"')
-    assert answer["verdict"] == "busy"
+    assert answer["verdict"] == "unknown"
     assert "hunter2" not in str(answer)
 
 

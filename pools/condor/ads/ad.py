@@ -13,7 +13,14 @@ from typing import Any
 import classad2
 import orjson
 
-from pools.condor.ads.expressions import is_costly_to_project, parses, references, runaways
+from pools.condor.ads.expressions import (
+    is_costly_to_project,
+    parses,
+    reaches_anything,
+    references,
+    runaways,
+    words,
+)
 from pools.condor.ads.ids import MAX_ID, JobKey, stamp
 from pools.condor.ads.projection import Value, Values
 from pools.condor.ads.redaction import is_secret, mask, mask_expression
@@ -46,15 +53,29 @@ class Shape:
                 pending += references(self.expressions.get(name, ""))
         return found
 
+    def within_reach_of(self, expression: str) -> set[str]:
+        """Every attribute that evaluating it could read. Unlike `depends_on`, it errs upwards."""
+        found, pending = set[str](), [expression]
+        while pending:
+            if reaches_anything(text := pending.pop()):
+                return set(self.names)
+            new = words(text) - found
+            found |= new
+            pending += [self.expressions[name] for name in new if name in self.expressions]
+        return found.intersection(self.names)
+
 
 class Ad:
     """Takes over `classad`, and deletes its secret attributes before anything can refer to them.
+
+    Credentials inside other attributes are masked before an expression that could test them is
+    evaluated. Masking all of them at once would slow a poll down.
 
     Given the ad before it, it notes in `changed` which values differ, and converts only those.
     The methods take names in lower case.
     """
 
-    __slots__ = ("_evaluated", "_lines", "_literals", "changed", "classad", "shape")
+    __slots__ = ("_evaluated", "_lines", "_literals", "changed", "classad", "masked", "shape")
 
     def __init__(self, classad: classad2.ClassAd, previous: "Ad | None" = None) -> None:
         self.classad = classad
@@ -62,6 +83,7 @@ class Ad:
         self._lines = text.split("\n")
         self._evaluated: Values = {}
         self.changed: tuple[str, ...] | None = None
+        self.masked: tuple[str, ...] = ()  # the attributes in which something has been hidden
         if previous is None or not self._follow(previous):
             self._convert(text)
         for name in self.shape.secrets:
@@ -116,7 +138,12 @@ class Ad:
         value: Value = self._literals.get(name)
         return _clean(value[:MAX_TEXT]) if type(value) is str else value
 
-    def evaluate(self, expression: classad2.ExprTree) -> Value:
+    def evaluate(self, text: str) -> Value:
+        expression, within_reach = _prepared(text, self.shape)
+        self._mask(within_reach)
+        return self._evaluate(expression)
+
+    def _evaluate(self, expression: classad2.ExprTree) -> Value:
         try:
             return self._plain(expression.eval(self.classad))
         except UnicodeDecodeError as error:
@@ -125,14 +152,20 @@ class Ad:
             return None
 
     def mask_credentials(self) -> None:
-        """Values are masked as they are read. After this, no expression can test them either."""
-        for name, value in self._literals.items():
+        """All of them now, as before `classad` is used directly."""
+        self._mask(_maskable(self.shape.names, self.shape))
+
+    def _mask(self, names: Iterable[str]) -> None:
+        for name in names:
+            if type(value := self._literals[name]) is int or name in self.masked:
+                continue
             if name in self.shape.expressions:
-                text = repr(self.classad.lookup(name))
-                if (masked := _mask_expression(text)) != text:
-                    self.classad[name] = classad2.ExprTree(masked if parses(masked) else "error")
-            elif type(value) is str and (masked := _clean(value)) != value:
-                self.classad[name] = masked
+                text = _mask_expression(repr(self.classad.lookup(name)))
+                self.classad[name] = classad2.ExprTree(text if parses(text) else "error")
+                self.masked += (name,)
+            elif type(value) is str and (text := _clean(value)) != value:
+                self.classad[name] = text
+                self.masked += (name,)
 
     def source_text(self) -> dict[str, str]:
         """Every attribute as it was written, under its own spelling, with credentials masked."""
@@ -176,7 +209,7 @@ class Ad:
             return int(result.timestamp())
         if isinstance(result, list):
             items = (
-                self.evaluate(item) if isinstance(item, classad2.ExprTree) else self._plain(item)
+                self._evaluate(item) if isinstance(item, classad2.ExprTree) else self._plain(item)
                 for item in result
             )
             return ",".join(str(item) for item in items if item is not None)[:MAX_TEXT]
@@ -244,8 +277,33 @@ _is_secret = lru_cache(maxsize=20_000)(is_secret)
 
 
 @lru_cache(maxsize=4096)
-def _reference(name: str) -> classad2.ExprTree:
-    return classad2.ExprTree("'" + name.replace("\\", "\\\\").replace("'", "\\'") + "'")
+def _reference(name: str) -> str:
+    return "'" + name.replace("\\", "\\\\").replace("'", "\\'") + "'"
+
+
+@lru_cache(maxsize=4096)
+def _parsed(text: str) -> tuple[classad2.ExprTree, str]:
+    """Also as the library prints it: without comments, and with no quotes that a name can spare."""
+    expression = classad2.ExprTree(text + "\n")  # it may end in a comment
+    return expression, repr(expression)
+
+
+@lru_cache(maxsize=4096)
+def _prepared(text: str, shape: Shape) -> tuple[classad2.ExprTree, list[str]]:
+    """The expression, and the attributes to mask before it is evaluated."""
+    expression, printed = _parsed(text)
+    return expression, _maskable(shape.within_reach_of(printed), shape)
+
+
+def _maskable(names: Iterable[str], shape: Shape) -> list[str]:
+    """The shape tells whether an expression holds a credential, but not whether a value does."""
+    left_out = shape.secrets | shape.runaways
+    return [
+        name
+        for name in names
+        if name not in left_out
+        and ((text := shape.expressions.get(name)) is None or _mask_expression(text) != text)
+    ]
 
 
 @lru_cache(maxsize=4096)

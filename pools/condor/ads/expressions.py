@@ -24,6 +24,8 @@ _LOOP = re.compile(r"\b(?:evalineachcontext|countmatches)\(")
 _UNFORESEEABLE = re.compile(
     r"\b(?:eval|userhome|usermap)\s*\(|\b(?:my|self|parent|root|toplevel)[\s)]*\["
 )
+# Takes an ad as a whole, or has a name that `words` would not find as it is spelt in the ad.
+_REACHES_ANYTHING = re.compile(r"\b(?:my|self|parent|root|toplevel|target)\b(?!\.)|\beval\(|'")
 _NESTED_EXPRESSION = re.compile(r' = (?!(?:""|true|false|-?[\d.]+(?:e[+-]\d+)?)(?:;| \]))')
 
 
@@ -37,6 +39,12 @@ def references(expression: str) -> list[str]:
 def words(expression: str) -> frozenset[str]:
     """The lower-case names that it may look up in either ad, and its functions, as `time(`."""
     return frozenset(_WORD.findall(_code(expression)))
+
+
+@lru_cache(maxsize=4096)
+def reaches_anything(expression: str) -> bool:
+    """Whether it may look up other names than its `words`. Give it as the library prints it."""
+    return bool(_REACHES_ANYTHING.search(_code(expression)))
 
 
 def parses(expression: str) -> bool:

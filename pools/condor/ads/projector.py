@@ -13,7 +13,6 @@ from functools import lru_cache, partial
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-import classad2
 import orjson
 
 from pools.condor.ads.ad import Ad, Shape
@@ -102,8 +101,8 @@ class Projector:
             for ad, own, names, verdict, result in zip(ads, values, *outcomes, strict=True)
         ]
 
-    def _rule(self, key: str, text: str, apply: Callable[[classad2.ExprTree, Ad], Any]) -> _Rule:
-        evaluate: Evaluate = partial(apply, classad2.ExprTree(text + "\n"))  # may end in a comment
+    def _rule(self, key: str, text: str, apply: Callable[[str, Ad], Any]) -> _Rule:
+        evaluate: Evaluate = partial(apply, text)
         if _USES_A_PATTERN.search(text):
             evaluate = partial(self._timed, key, evaluate)
         return _Rule(key, references(text), evaluate)
@@ -167,11 +166,11 @@ class Projector:
         return _Affected(attributes, *due)
 
 
-def _meets(expression: classad2.ExprTree, ad: Ad) -> bool:
+def _meets(expression: str, ad: Ad) -> bool:
     return is_true(ad.evaluate(expression))
 
 
-def _result(expression: classad2.ExprTree, ad: Ad) -> Value:
+def _result(expression: str, ad: Ad) -> Value:
     value = ad.evaluate(expression)
     return value[:MAX_RESULT_LENGTH] if type(value) is str else value
 

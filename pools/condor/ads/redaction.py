@@ -44,7 +44,8 @@ _LABELLED_SECRET = re.compile(
     re.VERBOSE | re.IGNORECASE | re.MULTILINE,
 )
 _MARKS = ("eyJ", ">#", "://", '":')
-_NESTED_ATTRIBUTE = re.compile(r"(?<=[\[;] )(\w+) = ")
+# A Capability is an old name for a claim id, unless it is a number: then it is a GPU's version.
+_NESTED_ATTRIBUTE = re.compile(r"(?<=[\[;] )(?!capability = \d)(\w+) = ", re.IGNORECASE)
 
 
 def is_secret(name: str) -> bool:

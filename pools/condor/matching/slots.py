@@ -51,7 +51,7 @@ class Slot:
                 if device in holder and device not in self.ad:
                     self.ad.classad[device] = classad2.ExprTree(repr(holder.classad.lookup(device)))
         self.ad.classad[name] = classad2.ExprTree("{" + ", ".join(filter(None, lists)) + "}")
-        found = self.ad.evaluate(classad2.ExprTree(f"size({name})"))
+        found = self.ad.evaluate(f"size({name})")
         total = self.ad.value(_TOTAL + name.removeprefix(_DEVICES))
         return type(found) is int and isinstance(total, int | float) and found >= total
 

@@ -10,12 +10,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import lru_cache
-from itertools import accumulate
+from itertools import accumulate, chain
 
 import classad2
 
 from pools.condor.ads.ad import Ad, Shape
-from pools.condor.ads.expressions import ATTRIBUTE_NAME, clauses, words
+from pools.condor.ads.expressions import ATTRIBUTE_NAME, clauses, reaches_anything, words
 from pools.condor.ads.redaction import mask_expression
 from pools.condor.matching.slots import SIZES, Slot
 
@@ -71,6 +71,8 @@ class Analysis:
 
 def analyse(jobs: list[Ad], slots: list[Slot]) -> list[Analysis]:
     """It leaves each partitionable slot at its whole size."""
+    for ad in chain(jobs, *((slot.ad, *slot.children) for slot in slots)):
+        ad.mask_credentials()
     trials = [_Trial(job) for job in jobs]
     for slot in slots:
         free = [trial.fits_now(slot) for trial in trials]
@@ -164,7 +166,7 @@ def _policy(slot: Shape) -> list[str]:
 
 
 def _test(text: str, own: Ad, other: Ad, unknown: frozenset[str]) -> Result:
-    withheld, if_false = _doubts(text, own.shape, other.shape, unknown)
+    withheld, if_false = _doubts(text, own.shape, other.shape, unknown, own.masked + other.masked)
     if withheld:
         return Result.UNSURE
     try:
@@ -177,16 +179,21 @@ def _test(text: str, own: Ad, other: Ad, unknown: frozenset[str]) -> Result:
 
 
 @lru_cache(maxsize=20_000)
-def _doubts(text: str, own: Shape, other: Shape, unknown: frozenset[str]) -> tuple[bool, Result]:
-    """Whether it needs an attribute that `Ad` took out; and what it proves by being false."""
+def _doubts(
+    text: str, own: Shape, other: Shape, unknown: frozenset[str], masked: tuple[str, ...]
+) -> tuple[bool, Result]:
+    """Whether it needs what `Ad` took out or masked; and what it proves by being false."""
     used, pending = set(), set(words(text))
     while pending:
         used.add(name := pending.pop())
         for shape in own, other:
             pending |= words(shape.expressions.get(name, "")) - used
-    withheld = any(used & (shape.secrets | shape.runaways) for shape in (own, other))
+    hidden = {*masked, *own.secrets, *own.runaways, *other.secrets, *other.runaways}
+    withheld = bool(used & hidden) or mask_expression(text) != text
     may_change = used & unknown or any(map(_IN_DOUBT.fullmatch, used))
-    return withheld, Result.UNSURE if may_change else Result.FAILS
+    texts = [text, *(shape.expressions.get(name, "") for shape in (own, other) for name in used)]
+    may_lack = any(map(reaches_anything, texts))  # only attributes that are named were fetched
+    return withheld, Result.UNSURE if may_change or may_lack else Result.FAILS
 
 
 @lru_cache(maxsize=4096)

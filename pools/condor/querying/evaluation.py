@@ -62,8 +62,9 @@ class _Withheld(NamedTuple):
 
 class Evaluator:
     def __init__(self, search: Search) -> None:
-        self._grouped = search.grouped
-        self._constraint = classad2.ExprTree(search.constraint + "\n")  # may end in a comment
+        self._grouped, self._constraint = search.grouped, search.constraint
+        printed = repr(classad2.ExprTree(search.constraint + "\n"))  # it may end in a comment
+        self._is_random = "random(" in printed.lower()
         self._tested = [name.lower() for name in attributes_in(search.constraint)]
         self._shown = [name.lower() for name in search.attributes]
         self._withheld = lru_cache(maxsize=1024)(self._find_withheld)
@@ -92,7 +93,7 @@ class Evaluator:
 
     def _kinds(self, classads: Sequence[classad2.ClassAd]) -> list[list[classad2.ClassAd]]:
         """The ads, with those together that are sure to fall in one group."""
-        if not self._grouped or "random(" in repr(self._constraint).lower():
+        if not self._grouped or self._is_random:
             return [[classad] for classad in classads]
         kinds: dict[object, list[classad2.ClassAd]] = defaultdict(list)
         for place, classad in enumerate(classads):
@@ -118,18 +119,15 @@ def names_in(ads: Iterable[Ad]) -> set[str]:
 
 def _cell(ad: Ad, name: str) -> Cell:
     if name in ad.shape.expressions:
-        size = ad.evaluate(_parsed(f"isList('{name}') ? size('{name}') : undefined"))
+        size = ad.evaluate(f"isList('{name}') ? size('{name}') : undefined")
         if type(size) is int:
             places = range(min(size, MAX_LIST_ITEMS))
-            return [ad.evaluate(_parsed(f"'{name}'[{place}]")) for place in places]
+            return [ad.evaluate(f"'{name}'[{place}]") for place in places]
     return ad.value(name)
 
 
 def _slot_key(ad: Ad) -> tuple[str, str]:
     return str(ad.value("name") or ""), str(ad.value("machine") or "")
-
-
-_parsed = lru_cache(maxsize=4096)(classad2.ExprTree)
 
 
 @contextmanager
