@@ -36,20 +36,35 @@ def open_schedd(schedd: Schedd, insist: bool = False) -> Iterator[Reader]:
 
     After several in a row it is left alone, for twice as long each time, unless you insist.
     """
-    now, until = timezone.now(), schedd.backed_off_until
-    if until and now < until <= now + LONGEST_BACK_OFF and not insist:
-        raise CondorError(
-            f"{schedd.timeouts} queries in a row have timed out, so the portal leaves this schedd"
-            f" alone until {timezone.localtime(until):%H:%M %Z}."
-        )
+    if (why := why_left_alone(schedd)) and not insist:
+        raise CondorError(why)
     try:
         with open_pool(schedd.pool) as reader:
             yield reader
     except NoAnswerError:
-        wait = back_off(schedd.timeouts + 1, schedd.pool.poll_interval_seconds)
-        schedd.save_fields(timeouts=schedd.timeouts + 1, backed_off_until=timezone.now() + wait)
-        be_careful(schedd)
+        note_time_out(schedd)
         raise
+    note_answer(schedd)
+
+
+def why_left_alone(schedd: Schedd) -> str:
+    """Empty if it may be asked."""
+    now, until = timezone.now(), schedd.backed_off_until
+    if not (until and now < until <= now + LONGEST_BACK_OFF):
+        return ""
+    return (
+        f"{schedd.timeouts} queries in a row have timed out, so the portal leaves this schedd"
+        f" alone until {timezone.localtime(until):%H:%M %Z}."
+    )
+
+
+def note_time_out(schedd: Schedd) -> None:
+    wait = back_off(schedd.timeouts + 1, schedd.pool.poll_interval_seconds)
+    schedd.save_fields(timeouts=schedd.timeouts + 1, backed_off_until=timezone.now() + wait)
+    be_careful(schedd)
+
+
+def note_answer(schedd: Schedd) -> None:
     if schedd.timeouts:
         schedd.save_fields(timeouts=0, backed_off_until=None)
 

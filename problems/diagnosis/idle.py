@@ -7,9 +7,19 @@ from datetime import datetime
 from typing import Any
 
 from jobs.models import Job, JobQuerySet
-from pools.condor import CondorError, Findings, JobKey, Location, OtherAds, matching, operations
-from pools.models import Pool, Question
-from pools.polling.readers import be_careful, open_pool
+from pools.condor import (
+    CondorError,
+    Findings,
+    JobKey,
+    Location,
+    NoAnswerError,
+    OtherAds,
+    Reader,
+    matching,
+    operations,
+)
+from pools.models import Pool, Question, Schedd
+from pools.polling import readers
 from pools.values import moment, seconds
 from problems.diagnosis.limits import ATTRIBUTES, Cause, Limits
 from queues.membership import Membership
@@ -48,11 +58,11 @@ def explain(question: Question) -> dict[str, Any]:
     """One answer for each kind of job, the largest first, and on top one that speaks for all."""
     pool, idle = question.pool, idle_jobs(question.pool, question.subject)
     schedds = pool.schedds.in_bulk()
-    asked: dict[Location, list[JobKey]] = defaultdict(list)
+    asked: dict[Schedd, list[JobKey]] = defaultdict(list)
     stored = {}
     oldest = idle.order_by("submitted_at", "pk").keyed("schedd", "pk", "constraints_met")[:MAX_JOBS]
     for cluster, proc, global_id, schedd, pk, met in oldest:
-        asked[schedds[schedd].location].append(key := (cluster, proc, global_id))
+        asked[schedds[schedd]].append(key := (cluster, proc, global_id))
         stored[schedds[schedd].name, key] = pk, met
     findings, ads = _analyse(pool, asked)
     errors = [f"{schedd}: {error}" for schedd, error in findings.errors.items()]
@@ -82,18 +92,48 @@ def explain(question: Question) -> dict[str, Any]:
     return _overall(kinds, untried) | {"kinds": kinds, "untried_jobs": untried, "errors": errors}
 
 
-def _analyse(pool: Pool, jobs: dict[Location, list[JobKey]]) -> tuple[Findings, OtherAds]:
-    """Any schedd that fails to answer may be busy with one of these ads."""
-    failed = {schedd.name for schedd in jobs}
-    try:
-        with open_pool(pool) as reader:
-            findings = reader.call(matching.analyse_jobs, dict(jobs))
-            failed = set(findings.errors)
+def _analyse(pool: Pool, jobs: dict[Schedd, list[JobKey]]) -> tuple[Findings, OtherAds]:
+    """One child asks all the schedds, so this does for each of them what `open_schedd` does."""
+    spared = {schedd: why for schedd in jobs if (why := readers.why_left_alone(schedd))}
+    asked = {schedd.location: schedd for schedd in jobs if schedd not in spared}
+    findings, ads = Findings(), OtherAds()
+    if asked:
+        with readers.open_pool(pool) as reader:
+            findings = _follow(reader, asked, jobs)
+            for schedd in asked.values():
+                _note_outcome(schedd, findings)
             ads = reader.call(operations.other_ads, ATTRIBUTES)
-    finally:
-        for schedd in pool.schedds.filter(name__in=failed):
-            be_careful(schedd)
+    findings.errors |= {schedd.name: why for schedd, why in spared.items()}
+    findings.untried += sum(len(jobs[schedd]) for schedd in spared)
     return findings, ads
+
+
+def _follow(
+    reader: Reader, asked: dict[Location, Schedd], jobs: dict[Schedd, list[JobKey]]
+) -> Findings:
+    """If the child's time runs out, that counts against the schedd that it was waiting for."""
+    keys = {location: jobs[schedd] for location, schedd in asked.items()}
+    findings, awaited = Findings(), None
+    try:
+        for step in reader.stream(matching.analyse_jobs, keys):
+            if isinstance(step, Findings):
+                findings = step
+            else:
+                awaited = step
+    except NoAnswerError:
+        if awaited:
+            readers.note_time_out(asked[awaited])
+        raise
+    return findings
+
+
+def _note_outcome(schedd: Schedd, findings: Findings) -> None:
+    if schedd.name in findings.timed_out:
+        readers.note_time_out(schedd)
+    elif schedd.name in findings.errors:  # it may be busy with one of these ads
+        readers.be_careful(schedd)
+    else:
+        readers.note_answer(schedd)
 
 
 def _situation(kind: matching.JobKind, schedd: str, limits: Limits) -> Situation:

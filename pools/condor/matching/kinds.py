@@ -1,6 +1,6 @@
 """Sorts idle jobs into kinds that match alike, so that one of each is tried."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from math import ceil
@@ -9,7 +9,7 @@ from pools.condor.ads.ad import Ad, Shape, safe_ads
 from pools.condor.ads.expressions import words
 from pools.condor.ads.ids import IDLE, KEY_ATTRIBUTES, JobKey
 from pools.condor.matching import concurrency, slots, trials
-from pools.condor.sources.base import CondorError, Location, Source
+from pools.condor.sources.base import CondorError, Location, NoAnswerError, Source
 
 # Of a kind against a slot. The largest kinds are tried first.
 MAX_TRIALS, MIN_KINDS, MAX_KINDS = 100_000, 5, 1_000
@@ -47,18 +47,26 @@ class JobKind:
 class Findings:
     kinds: dict[JobKind, list[JobOfSchedd]] = field(default_factory=dict)
     untried: int = 0  # jobs of the rarest kinds, and of the schedds in `errors`
-    errors: dict[str, str] = field(default_factory=dict)
+    errors: dict[str, str] = field(default_factory=dict)  # by the name of a schedd
+    timed_out: set[str] = field(default_factory=set)  # those of them that gave no answer
     limits: dict[str, concurrency.ConcurrencyLimit] = field(default_factory=dict)
 
 
-def analyse_jobs(source: Source, jobs: Mapping[Location, Sequence[JobKey]]) -> Findings:
-    """Jobs that are no longer idle are left out."""
+def analyse_jobs(
+    source: Source, jobs: Mapping[Location, Sequence[JobKey]]
+) -> Iterator[Location | Findings | None]:
+    """The findings come last, and leave out jobs that are no longer idle.
+
+    Before them comes each schedd as it is being asked, and None when none is. So the caller knows
+    which one was holding things up if the time runs out.
+    """
     findings, names = Findings(), {*_ATTRIBUTES, *slots.ATTRIBUTES}
     refusals: dict[str, int] = {}
     # A projection follows references within an ad, but not those from job to slot and back.
     while True:
         asked = frozenset(names)
-        alike = _read_jobs(source, jobs, asked, findings.errors, refusals)
+        alike = yield from _read_jobs(source, jobs, asked, findings, refusals)
+        yield None
         names |= _mentioned((example for example, _ in alike), asked)
         ads = source.slots(slots.projection(names)) if alike else []
         offers = slots.standalone_slots(map(Ad, ads))
@@ -74,22 +82,23 @@ def analyse_jobs(source: Source, jobs: Mapping[Location, Sequence[JobKey]]) -> F
     )
     named = {name for kind in findings.kinds for name, _ in kind.needs.limits}
     findings.limits = concurrency.read_limits(source, named, refusals)
-    return findings
+    yield findings
 
 
 def _read_jobs(
     source: Source,
     jobs: Mapping[Location, Sequence[JobKey]],
     names: frozenset[str],
-    errors: dict[str, str],
+    findings: Findings,
     refusals: dict[str, int],
-) -> list[tuple[Ad, list[JobOfSchedd]]]:
+) -> Generator[Location, None, list[tuple[Ad, list[JobOfSchedd]]]]:
     """An example of each set of jobs that agree in `names`, largest set first."""
     alike: dict[str, tuple[Ad, list[JobOfSchedd]]] = {}
     attributes = [*KEY_ATTRIBUTES, *concurrency.REFUSAL_ATTRIBUTES, *sorted(names)]
     for schedd, keys in jobs.items():
-        if schedd.name in errors:
+        if schedd.name in findings.errors:
             continue
+        yield schedd
         wanted, ids = set(keys), {key[:2] for key in keys}
         try:
             classads = source.schedd(schedd).queued(ids, attributes)
@@ -99,9 +108,11 @@ def _read_jobs(
                     alike.setdefault(_signature(ad, names), (ad, []))[1].append((schedd.name, key))
                     concurrency.note_refusal(ad, refusals)
         except CondorError as error:
-            errors[schedd.name] = str(error)
+            findings.errors[schedd.name] = str(error)
+            if isinstance(error, NoAnswerError):
+                findings.timed_out.add(schedd.name)
     answered = [
-        (example, [job for job in members if job[0] not in errors])
+        (example, [job for job in members if job[0] not in findings.errors])
         for example, members in alike.values()
     ]
     return sorted((each for each in answered if each[1]), key=lambda each: -len(each[1]))
