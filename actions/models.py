@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from actions.kinds import Kind, Outcome, State
 from actions.resources import RESOURCES
-from pools.condor import ActingPool, JobKey, Reader
+from pools.condor import ActingPool, JobKey, Reader, commands
 from pools.models import Pool
 from pools.values import LABEL_LENGTH
 
@@ -129,6 +129,9 @@ class Action(models.Model):
         return reverse("action", args=[self.pk])
 
     def clean(self) -> None:
+        if not commands.can_be_signed(self.reason):  # then no ad would be seen to have the `mark`
+            problem = "This reads as if a password or token came next. Word it differently."
+            raise ValidationError({"reason": problem})
         if self.kind in Kind.values and Kind(self.kind).edits != bool(self.new_values):
             raise ValidationError(
                 "New values go only with a change of requests."

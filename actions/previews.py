@@ -20,7 +20,8 @@ from jobs.status import ON_A_SLOT, SCHEDULER
 from pools import bulk
 from pools.bulk import Row
 from pools.condor import in_batches, inspection
-from pools.models import Pool
+from pools.models import Pool, Schedd
+from pools.polling.readers import why_left_alone
 
 MAX_PREVIEWS_PER_USER = 20
 _COLUMNS = (
@@ -38,11 +39,11 @@ def why_no_preview(pool: Pool) -> str:
 def of_jobs(action: Action, pool: Pool, user: Any, selection: Selection) -> Action:
     """`action` is unsaved, and has its kind, reason and values."""
     kind, schedds = Kind(action.kind), {schedd.pk: schedd for schedd in pool.schedds.all()}
-    stale = {pk: f"on {schedd}, which is stale" for pk, schedd in schedds.items() if schedd.stale}
-    left_out, jobs = Counter({"not in the queue at the last poll": selection.missing}), []
+    out_of_reach = {pk: _why_out_of_reach(schedd) for pk, schedd in schedds.items()}
+    left_out, jobs = Counter(selection.left_out), []
     for batch in selection.batches():
         for job in batch.values(*_COLUMNS):
-            if cause := stale.get(job["schedd"]) or _why_unfit(kind, job):
+            if cause := out_of_reach[job["schedd"]] or _why_unfit(kind, job):
                 left_out[cause] += 1
             else:
                 jobs.append(job)
@@ -93,6 +94,14 @@ def expire(now: datetime) -> None:
     Action.objects.filter(confirmed_at=None, deadline__lt=now - timedelta(days=1)).delete()
     jobs_kept_from = now - timedelta(days=settings.PORTAL_KEEP_FINISHED_DAYS)
     Target.objects.filter(action__confirmed_at__lt=jobs_kept_from).delete()
+
+
+def _why_out_of_reach(schedd: Schedd) -> str:
+    if schedd.stale:
+        return f"on {schedd}, which is stale"
+    return (
+        f"on {schedd}, which is being left alone after time-outs" if why_left_alone(schedd) else ""
+    )
 
 
 def _why_unfit(kind: Kind, job: Row) -> str:

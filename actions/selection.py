@@ -12,19 +12,21 @@ from django.http import QueryDict
 from jobs.filters import JobFilters
 from jobs.models import Job
 from jobs.models.job import JobQuerySet
-from pools.condor import in_batches
+from pools.condor import in_batches, stamp_time
 from pools.models import Pool
 from queries.results import jobs_of
 from web.forms import refuse_unused
 
 MAX_JOBS = 100_000
+MISSING = "not in the queue at the last poll"
+MOVED = "whose status has changed since the query ran"
 
 
 @dataclass(frozen=True)
 class Selection:
     in_words: str
     ids: list[int]  # of stored jobs that are in the queue
-    missing: int = 0  # the jobs that were named, and are not among those
+    left_out: dict[str, int] = field(default_factory=dict)  # other jobs that were named, by cause
     warnings: list[str] = field(default_factory=list)
 
     def batches(self) -> list[QuerySet[Job]]:
@@ -49,7 +51,7 @@ def select(
 
 def _named(queued: QuerySet[Job], jobs: set[int]) -> Selection:
     ids = [pk for some in in_batches(jobs) for pk in _ids(queued.filter(pk__in=some))]
-    return Selection("Chosen one by one", ids, len(jobs) - len(ids))
+    return Selection("Chosen one by one", ids, {MISSING: len(jobs) - len(ids)})
 
 
 def _filtered(pool: Pool, queued: QuerySet[Job], given: QueryDict) -> Selection:
@@ -72,19 +74,24 @@ def _filtered(pool: Pool, queued: QuerySet[Job], given: QueryDict) -> Selection:
 
 
 def _found(pool: Pool, queued: JobQuerySet, query: UUID) -> Selection:
+    """A result is kept for an hour, and a job that has moved on may no longer be one it meant."""
     found = jobs_of(query)
     if found.pool != pool:
         raise ValidationError(f"That query was of the pool {found.pool}.")
     _refuse_too_many(len(found.jobs))
     wanted = {tuple(job) for job in found.jobs}
-    ids = {
-        pk
+    entered = {
+        pk: stamp_time(stamp)
         for some in in_batches({(cluster, proc) for _, cluster, proc, _ in found.jobs})
-        for *key, schedd, pk in queued.among(some).keyed("schedd__name", "pk")
+        for *key, schedd, pk, stamp in queued.among(some).keyed("schedd__name", "pk", "stamp")
         if (schedd, *key) in wanted
     }
+    ids = sorted(pk for pk, time in entered.items() if time <= found.found_at.timestamp())
+    if entered and not ids:
+        raise ValidationError("Every job's status has changed since the query ran. Run it again.")
+    left_out = {MISSING: len(wanted) - len(entered), MOVED: len(entered) - len(ids)}
     warnings = list(found.notices) if found.cut else []
-    return Selection(f"Query: {found.constraint}", sorted(ids), len(wanted) - len(ids), warnings)
+    return Selection(f"Query: {found.constraint}", ids, left_out, warnings)
 
 
 def _ids(jobs: QuerySet[Job]) -> list[int]:

@@ -20,6 +20,7 @@ class FoundJobs(NamedTuple):
     cut: bool  # other jobs may meet the constraint too
     notices: list[str]
     constraint: str
+    found_at: datetime
 
 
 def find(result_id: str | UUID) -> Result | None:
@@ -38,10 +39,10 @@ def jobs_of(result_id: str | UUID) -> FoundJobs:
     if result.state == "waiting":
         raise ValidationError("This query is still running.")
     lacking = gaps(result)
-    if result.state == "failed":
+    if result.ended_at is None or result.state == "failed":
         raise ValidationError(lacking)
     jobs = [tuple(key) for key, _ in result.rows]
-    return FoundJobs(result.pool, jobs, bool(lacking), lacking, str(result))
+    return FoundJobs(result.pool, jobs, bool(lacking), lacking, str(result), result.ended_at)
 
 
 def columns(query: Query) -> list[str]:

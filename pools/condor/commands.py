@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 import classad2
 
 from pools.condor.ads.ids import JobId, stamp_status, stamp_time
+from pools.condor.ads.redaction import mask
 from pools.condor.sources import constraints
 from pools.condor.sources.base import CondorError, Location, NoAnswerError, Source
 
@@ -45,6 +46,12 @@ def drain(source: Source, startd: Location, reason: str) -> Reply:
 
 def cancel_drain(source: Source, startd: Location, request_id: str) -> Reply:
     return _reply(lambda: _acting(source).cancel_drain(startd, request_id))
+
+
+def can_be_signed(reason: str) -> bool:
+    """False if what follows the reason in an ad would be taken for a secret, and masked."""
+    signature = " (a signature)"
+    return mask(_printable(reason) + signature).endswith(signature)
 
 
 def _unchanged(jobs: Stamps) -> str:
