@@ -10,10 +10,11 @@ from django.apps import apps
 from django.db import models
 from django.db.models import F, OuterRef, Q, Subquery, Value
 from django.db.models.functions import Coalesce, TruncSecond
+from django.template.defaultfilters import pluralize
 from django.urls import reverse
 
 from actions.models import Action, PoolSwitch
-from queues.models import ComputeElement, Queue, Switch
+from queues.models import ComputeElement, Queue, Switch, WorkerRequest
 from throttling.models import PolicyVersion, Rule
 from web.edits.differences import differences, in_words
 from web.edits.versions import content_at
@@ -26,6 +27,7 @@ _LONG_AGO = Value(datetime(1971, 1, 1, tzinfo=UTC))
 
 class Topic(models.TextChoices):
     ACTION = "action", "Actions on jobs and machines"
+    REQUEST = "request", "Requests for workers"
     PAUSE = "pause", "Pauses"
     RULE = "rule", "Throttle rules"
     SWITCH = "switch", "Switches"
@@ -56,6 +58,10 @@ class Source:
 def sources() -> Iterator[Source]:
     confirmed = Action.objects.exclude(confirmed_at=None)
     yield Source(Topic.ACTION, confirmed, "confirmed_at", "by", _action)
+    requests = WorkerRequest.objects.select_related("queue")
+    yield Source(Topic.REQUEST, requests, "asked_at", "asked_by__username", _request)
+    cancelled = requests.exclude(cancelled_at=None)
+    yield Source(Topic.REQUEST, cancelled, "cancelled_at", "cancelled_by__username", _cancellation)
     yield Source(Topic.SWITCH, PoolSwitch.objects.all(), "at", "by", _pool_switch)
     yield Source(Topic.RULE, PolicyVersion.objects.all(), "made_at", "made_by__username", _policy)
     parts = {each.model for each in PARTS.values()}  # a version of their whole shows them
@@ -106,6 +112,20 @@ def _action(action: Action) -> dict[str, Any]:
         "link": action.get_absolute_url(),
         "pool": action.pool_name,
     }
+
+
+def _request(request: WorkerRequest, verb: str = "Asked for") -> dict[str, Any]:
+    workers = f"{request.count:,} worker{pluralize(request.count)}"
+    return {
+        "what": f"{verb} {workers} in the queue {request.queue}",
+        "why": None,
+        "result": [f"{request.state.capitalize()}, with {request.made:,} made"],
+        "link": request.queue.get_absolute_url(),
+    }
+
+
+def _cancellation(request: WorkerRequest) -> dict[str, Any]:
+    return _request(request, "Cancelled the request for")
 
 
 def _pool_switch(switch: PoolSwitch) -> dict[str, Any]:

@@ -1,3 +1,5 @@
+from django.utils import timezone
+
 from queues.models import ComputeElement, Queue
 from tests.actions.conftest import carry_out, preview
 
@@ -43,3 +45,21 @@ def test_it_shows_actions_pauses_rule_edits_and_switches(fake, actor, ann, opera
     assert api("activity", to="2020-01-01")["count"] == 0
     assert "=Bad &lt;input&gt;" in operator.get("/activity/").text
     assert "'=Bad <input>" in operator.get("/activity/?format=csv").getvalue().decode()
+
+
+def test_it_shows_who_asked_for_workers_and_who_cancelled_that(ann, operator, api):
+    now, queue = timezone.now(), Queue.objects.create(name="q")
+    request = queue.requests.create(key="k", count=3, asked_by=ann.user, open_until=now)
+    request.cancelled_at, request.cancelled_by = timezone.now(), operator.user
+    request.save()
+
+    rows = api("activity", topic="request")["results"]
+
+    assert [(row["by"], row["what"], row["result"]) for row in rows] == [
+        (
+            "operator",
+            "Cancelled the request for 3 workers in the queue q",
+            "Cancelled, with 0 made",
+        ),
+        ("ann", "Asked for 3 workers in the queue q", "Cancelled, with 0 made"),
+    ]
