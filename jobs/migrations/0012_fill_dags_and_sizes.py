@@ -6,17 +6,27 @@ from django.db import migrations
 from django.db.models import Q
 from django.db.models.functions import Coalesce
 
+from jobs.ads import holds
+
+EVIDENCE = (
+    *("hold_code", "hold_subcode", "hold_reason"),
+    *("memory_mb", "memory_used_mb", "disk_kb", "disk_used_kb"),
+)
+
 
 def fill(apps: Any, schema_editor: Any) -> None:
     jobs = apps.get_model("jobs", "Job").objects
     figures = "total", "done", "failed", "futile", "prerun", "postrun", "status", "updated"
     jobs.filter(universe=7, command__contains="condor_dagman").update(dag=dict.fromkeys(figures))
 
-    by_policy = Q(hold_code__in=(3, 21, 26), hold_reason__icontains="exceed")
-    for resource in "disk", "memory":
-        jobs.filter(by_policy | Q(hold_code=34), hold_reason__icontains=resource).update(
-            exceeded=resource
-        )
+    held = jobs.filter(hold_code__in=(*holds.BY_POLICY, holds.OUT_OF_RESOURCES))
+    exceeded = {
+        pk: resource
+        for pk, *evidence in held.values_list("pk", *EVIDENCE).iterator()
+        if (resource := holds.exceeded(*evidence))
+    }
+    for pk, resource in exceeded.items():
+        jobs.filter(pk=pk).update(exceeded=resource)
     jobs.filter(
         Q(ended_at__isnull=False) | Q(exceeded__isnull=False),
         Q(run_seconds__isnull=False) | Q(status="completed"),

@@ -54,8 +54,7 @@ def test_an_upgrade_fills_in_what_polls_would_have(fake, schedd):
     Job.objects.update(exceeded=None, sized_at=None, dag=None)
     WorkflowRollup.objects.all().delete()
     import_module("jobs.migrations.0012_fill_dags_and_sizes").fill(apps, None)
-    last = import_module("workflows.migrations.0003_holds_as_polls_read_them")
+    [fill_rollup] = import_module("workflows.migrations.0002_fill_rollup").Migration.operations
     with connection.cursor() as cursor:
-        cursor.execute(last.FILL_ROLLUP.sql)
-    last.reread(apps, None)
+        cursor.execute(fill_rollup.sql)
     assert stored() == (jobs, rollups)
