@@ -12,6 +12,7 @@ from jobs.filters import ClusterFilters, JobFilters
 from jobs.models import Job
 from jobs.reports import job_counts, table
 from jobs.reports.clusters import COUNTED, Clusters, ClusterSerializer
+from jobs.reports.lacking import lacked_by
 from jobs.serializers import JobSerializer
 from pools.selection import PoolListPage
 from web.lists import Listing
@@ -28,13 +29,17 @@ class JobList(PoolListPage):
     def rows(self) -> QuerySet[Job]:
         return Job.objects.prefetch_related("schedd__pool", "desired_sites")
 
+    def lacking(self) -> set[str]:
+        return lacked_by(self.pool)
+
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        chosen = table.chosen_by(self.request.user)
+        lacking = kwargs.get("lacking", ())
+        chosen = table.chosen_by(self.request.user, lacking)
         return super().get_context_data(
             known=job_counts.Knowledge.about(self.pool),
             is_whole=type(self) is JobList,  # a subclass has only some jobs, by filters of its own
             columns=table.layout(chosen),
-            columns_form=table.ColumnsForm(initial={"columns": chosen}),
+            columns_form=table.ColumnsForm.showing(chosen, lacking),
             **kwargs,
         )
 
@@ -48,6 +53,9 @@ class ClusterList(PoolListPage):
     def listing(self) -> Listing:
         filters = ClusterFilters(self.parameters(), Job.objects.all(), request=self.request)
         return Listing(filters.form, Clusters(filters.qs))
+
+    def lacking(self) -> set[str]:
+        return lacked_by(self.pool)
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         return super().get_context_data(

@@ -8,18 +8,14 @@ from pools.filters import MachineFilters, SlotFilters
 from pools.models import Machine, Pool, Slot
 from pools.selection import PoolListPage, PoolPage
 from pools.serializers import MachineSerializer, SlotSerializer
-from web.lists import Listing
 
 MAX_SLOTS_SHOWN = 200
 
 
 class CapacityList(PoolListPage):
-    def listing(self) -> Listing:
-        listing = super().listing()
-        with_gpus = self.pool.machines.filter(gpus__gt=0)
-        if "has_gpus" not in self.request.GET and not with_gpus.exists():
-            del listing.form.fields["has_gpus"]
-        return listing
+    def lacking(self) -> set[str]:
+        names = set() if self.pool.machines_name_sites else {"site"}
+        return names if self.pool.machines.filter(gpus__gt=0).exists() else names | {"has_gpus"}
 
 
 class MachineList(CapacityList):

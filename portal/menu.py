@@ -9,6 +9,7 @@ from django.db.models import Q
 from django.urls import reverse
 
 from jobs.reports.demand import has_demand
+from jobs.reports.lacking import has_sites
 from pools.models import Pool
 from portal.auth.roles import may_use_admin
 from queues.models import Queue
@@ -35,6 +36,10 @@ def with_pool(visit: Visit) -> bool:
 
 def with_groups(visit: Visit) -> bool:
     return visit.pool is not None and bool(visit.pool.group_names)
+
+
+def with_sites(visit: Visit) -> bool:
+    return visit.pool is not None and has_sites(visit.pool)
 
 
 def with_demand(visit: Visit) -> bool:
@@ -114,7 +119,7 @@ MENU = {
             Tab("Slots", "slots"),
         ]),
         Entry("Sites", "location-dot", [
-            Tab("Sites", "sites"),
+            Tab("Sites", "sites", with_sites),
             Tab("Demand", "demand", with_demand),
         ]),
     ],

@@ -9,6 +9,7 @@ from django.views.decorators.http import require_POST
 
 from jobs.ads import holds
 from jobs.reports import job_counts
+from jobs.reports.lacking import lacked_by
 from pools.selection import PoolListPage, PoolPage
 from problems.filters import ProblemFilters
 from problems.forms import AcknowledgeForm, HeldForm, IdleForm, ReleaseForm
@@ -39,6 +40,9 @@ class HeldList(PoolListPage):
     def listing(self) -> Listing:
         form = HeldForm(self.parameters())
         return Listing(form, form.groups(self.pool) if form.is_valid() else [])
+
+    def lacking(self) -> set[str]:
+        return lacked_by(self.pool)
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         known = job_counts.Knowledge.about(self.pool).queue

@@ -72,6 +72,11 @@ class ChartPanel:
                 "times": earlier_times,
                 "values": [_values(line, earlier) for line in chart.lines],
             }
+            drawn["is_empty"] = not any(
+                point.figures.get(line.figure) is not None
+                for line in chart.lines
+                for point in (*points, *earlier)
+            )
             self.drawn[chart.title] = drawn
         self.is_empty &= not any(point.figures for point in (*points, *earlier))
         return self

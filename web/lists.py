@@ -36,6 +36,10 @@ class ListPage(TemplateView):
     def rows(self) -> QuerySet[Any]:
         raise NotImplementedError
 
+    def lacking(self) -> set[str]:
+        """The filters and columns that would have nothing to show. A filter in use stays."""
+        return set()
+
     def parameters(self) -> QueryDict:
         parameters = self.request.GET.copy()
         parameters["sort"] = parameters.get("sort") or self.default_sort
@@ -59,8 +63,12 @@ class ListPage(TemplateView):
             return csv_response(rows, self.serializer_class(), f"{self.noun}s")
         pages = self.pages_class(listing.rows, PAGE_SIZE, listing.count)
         page = pages.get_page(request.GET.get("page"))
+        lacking = self.lacking()
+        for name in lacking - set(listing.form.changed_data):
+            listing.form.fields.pop(name, None)
         context = self.get_context_data(
             form=listing.form,
+            lacking=lacking,
             noun=self.noun,
             page=page,
             page_numbers=list(pages.get_elided_page_range(page.number, on_each_side=1, on_ends=1)),

@@ -26,6 +26,7 @@ from jobs.reports.efficiency_serializers import (
     EfficiencySerializer,
     GroupSerializer,
 )
+from jobs.reports.lacking import lacked_by
 from jobs.status import ON_A_SLOT
 from pools import selection
 from pools.models import Pool
@@ -140,6 +141,9 @@ class EfficiencyList(PoolListPage):
             kwargs["noun"] = form.cleaned_data["by"].replace("_", " ")
             kwargs["has_homes"] = form.cleaned_data["by"] in job_counts.LABELS
             kwargs["has_events"] = _has_events(kwargs.get("page", ()))
+            useless = lacked_by(self.pool) - {form.cleaned_data["by"]}
+            by = form.fields["by"]
+            by.choices = [(name, label) for name, label in by.choices if name not in useless]
         return super().get_context_data(**kwargs)
 
 

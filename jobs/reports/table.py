@@ -1,8 +1,8 @@
 """The columns of a table of jobs, and each user's choice of them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from django import forms
 from django.db.models import CharField, FloatField, IntegerField
@@ -53,7 +53,7 @@ class TableColumn:
         return self.name in JobFilters.base_filters["sort"].columns
 
 
-def layout(names: Sequence[str] = DEFAULT) -> list[TableColumn]:
+def layout(names: Sequence[str]) -> list[TableColumn]:
     lower = {BENEATH[name]: name for name in names if BENEATH.get(name) in names}
     return [
         TableColumn(name, TableColumn(lower[name]) if name in lower else None)
@@ -62,9 +62,13 @@ def layout(names: Sequence[str] = DEFAULT) -> list[TableColumn]:
     ]
 
 
-def chosen_by(user: Any) -> list[str]:
+def defaults(lacking: Collection[str]) -> list[str]:
+    return [name for name in DEFAULT if name not in lacking]
+
+
+def chosen_by(user: Any, lacking: Collection[str]) -> list[str]:
     choice = ColumnChoice.objects.filter(user=user).first()
-    return [name for name in OFFERED if name in (choice.names if choice else DEFAULT)]
+    return [name for name in OFFERED if name in (choice.names if choice else defaults(lacking))]
 
 
 class ColumnsForm(forms.Form):
@@ -74,6 +78,14 @@ class ColumnsForm(forms.Form):
         required=False,
     )
     reset = forms.BooleanField(required=False)
+
+    @classmethod
+    def showing(cls, chosen: list[str], lacking: Collection[str]) -> Self:
+        form = cls(initial={"columns": chosen})
+        form.fields["columns"].widget.choices = [
+            (name, COLUMNS[name].label) for name in OFFERED if name in chosen or name not in lacking
+        ]
+        return form
 
     def save(self, user: Any) -> None:
         if self.cleaned_data["reset"]:

@@ -8,6 +8,8 @@ from jobs.models import Job
 from jobs.reports import table
 from jobs.reports.demand import has_demand
 from jobs.reports.facts import in_words
+from jobs.reports.lacking import has_sites
+from pools.models import Pool
 from web.filters import sorted_by
 from web.templatetags.web import count_link, label
 
@@ -16,6 +18,7 @@ register = template.Library()
 JOBS_SHOWN = 15
 
 register.filter(has_demand)
+register.filter(has_sites)
 
 
 @register.filter
@@ -33,7 +36,9 @@ def has(job: Job, name: str) -> bool:
     return getattr(job, name) is not None
 
 
-register.simple_tag(table.layout, name="default_columns")
+@register.simple_tag
+def default_columns(pool: Pool) -> list[table.TableColumn]:
+    return table.layout(table.defaults(() if has_sites(pool) else ["site"]))
 
 
 @register.inclusion_tag("jobs/node_panel.html", takes_context=True)

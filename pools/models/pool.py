@@ -124,6 +124,10 @@ class Pool(Polled):
         return self.kind == self.Kind.SAMPLE
 
     @property
+    def machines_name_sites(self) -> bool:
+        return self.machines.exclude(site=None).exists()
+
+    @property
     def now(self) -> datetime:
         return self.dumped_at or timezone.now()
 

@@ -3,6 +3,7 @@ from typing import Any
 from django import template
 from django.template import Context
 
+from jobs.reports.lacking import has_sites
 from usage.caveats import caveats_of
 from usage.forms import DEFAULTS, ReportForm
 from usage.importing.files import describe
@@ -49,9 +50,12 @@ def usage_panel(
 ) -> dict[str, Any]:
     """The totals of one group, owner, workflow or site, over the days of a range or the last 30."""
     days = {"from": str(period.first_day), "to": str(period.last_day)} if period else {}
-    by = "site" if kind == "workflow" else "workflow" if kind == "owner" else DEFAULTS["by"]
+    pool = context["pool"]
+    by = "workflow" if kind == "owner" else DEFAULTS["by"]
+    if kind == "workflow" and has_sites(pool):
+        by = "site"
     query = {kind: label(name), "by": by, **days}
-    form = ReportForm(pool := context["pool"], query)
+    form = ReportForm(pool, query)
     if not form.is_valid():
         return {}
     return {

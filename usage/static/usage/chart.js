@@ -22,6 +22,7 @@ function drawUsage(element) {
     y: stack.values,
     xperiod: period,
     xperiodalignment: "middle",
+    width: 0.8 * 86400000 * (chart.monthly ? 30 : 1), // Plotly draws a lone bar as a hairline
     name: plain(shortened(stack.label)),
     marker: { color: colour(stack.colour) },
     hovertemplate: "%{y:,.2~f}",
