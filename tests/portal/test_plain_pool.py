@@ -4,7 +4,7 @@ import re
 
 from tests.portal.test_menu import links
 
-PAGES = "/jobs/", "/clusters/", "/machines/", "/slots/"
+PAGES = "/jobs/", "/jobs/clusters/", "/machines/", "/slots/"
 
 
 def controls(client, url):
@@ -14,7 +14,7 @@ def controls(client, url):
 
 
 def test_sites_wait_for_a_job_that_ran_at_one(fake, viewer):
-    schedd = fake.schedds["fake.a"]
+    schedd = fake.a
     schedd.submit()
     fake.poll()
     assert "Sites" not in links(viewer, "/", "Pages")
@@ -24,12 +24,12 @@ def test_sites_wait_for_a_job_that_ran_at_one(fake, viewer):
     schedd.submit(JobStatus=2, RemoteHost='"slot1@a"', MATCH_GLIDEIN_Site='"Far"')
     fake.poll()
     assert "Sites" in links(viewer, "/", "Pages")
-    assert "site" in controls(viewer, "/clusters/")
+    assert "site" in controls(viewer, "/jobs/clusters/")
     assert "sort=site" in viewer.get("/jobs/").text
 
 
 def test_plain_jobs_are_offered_nothing_of_cms_unless_it_is_asked_for(fake, viewer):
-    fake.schedds["fake.a"].submit()
+    fake.a.submit()
     fake.poll()
     found = controls(viewer, "/jobs/")
     assert {"owner", "node", "exit_code"} <= found
