@@ -14,18 +14,20 @@ def controls(client, url):
 
 
 def test_sites_wait_for_a_job_that_ran_at_one(fake, viewer):
-    schedd = fake.a
-    schedd.submit()
+    schedd, home = fake.a, "/owners/home/?name=ann"
+    schedd.finish(schedd.submit(Owner='"ann"', JobStatus=2, RemoteHost='"slot1@a"'))
     fake.poll()
     assert "Sites" not in links(viewer, "/", "Pages")
     assert not any("site" in controls(viewer, url) for url in PAGES)
     assert "sort=site" not in viewer.get("/jobs/").text
+    assert "By site" not in viewer.get(home).text
 
     schedd.submit(JobStatus=2, RemoteHost='"slot1@a"', MATCH_GLIDEIN_Site='"Far"')
     fake.poll()
     assert "Sites" in links(viewer, "/", "Pages")
     assert "site" in controls(viewer, "/jobs/clusters/")
     assert "sort=site" in viewer.get("/jobs/").text
+    assert "By site" in viewer.get(home).text
 
 
 def test_plain_jobs_are_offered_nothing_of_cms_unless_it_is_asked_for(fake, viewer):
