@@ -1,7 +1,8 @@
 """What a pool does not have, so that its pages can leave it out."""
 
+from jobs.models import DaySum
 from jobs.reports.demand import has_demand
-from jobs.reports.job_counts import rollups
+from jobs.reports.job_counts import recent_hours, rollups_of
 from pools.models import Pool
 
 # Columns that only some pools fill. Each has a filter of the same name.
@@ -22,4 +23,7 @@ def lacked_by(pool: Pool) -> set[str]:
 
 
 def _is_filled(pool: Pool, column: str) -> bool:
-    return rollups(pool).exclude(**{column: None}).exists()
+    """Earlier days are read from their sums, since a month of rollups takes long to search."""
+    days = DaySum.objects.filter(schedd__in=pool.schedds.values("pk"), by=column)
+    recent = rollups_of(pool, recent_hours(pool))
+    return days.exclude(name=None).exists() or recent.exclude(**{column: None}).exists()
