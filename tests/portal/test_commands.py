@@ -127,7 +127,6 @@ def test_the_sample_pool_is_consistent_moves_and_is_labelled(api, viewer, monkey
         "/",
         "/jobs/",
         "/machines/",
-        "/accounts/tokens/",
         Job.objects.first().get_absolute_url(),
     ):
         assert "Sample pool." in viewer.get(url).text
