@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Tests start hundreds of processes, and each would compile the project again.
+unexport PYTHONDONTWRITEBYTECODE
 # More processes than cores, since many tests wait for a daemon.
 PARALLEL := --numprocesses=3 --dist=loadfile --no-loadscope-reorder
 # These are about reading input and not about queries, so running them on SQLite is enough.

@@ -1,3 +1,4 @@
+import gc
 import os
 from contextlib import ExitStack
 
@@ -18,6 +19,7 @@ from tests.harness.portal import Portal
 from tests.harness.processes import MissingServiceError
 from tests.harness.services import PostgreSQL, Redis
 
+gc.set_threshold(50_000)  # as the portal's own command does
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
 

@@ -67,7 +67,7 @@ document.addEventListener("change", ({ target }) => {
 
 // A refresh would take the focus from someone who is working through the page by keyboard.
 document.addEventListener("htmx:confirm", (event) => {
-  if (event.target.matches("main") && event.target.querySelector(":focus-visible")) event.preventDefault();
+  if (event.target.matches("main") && event.target.querySelector(":focus-visible:not([hx-preserve] *)")) event.preventDefault();
 });
 
 // A page that refreshes itself must not go on looking current when it cannot.
