@@ -4,10 +4,6 @@ BIN := .venv/bin
 unexport PYTHONDONTWRITEBYTECODE
 # More processes than cores, since many tests wait for a daemon.
 PARALLEL := --numprocesses=3 --dist=loadfile --no-loadscope-reorder
-# These are about reading input and not about queries, so running them on SQLite is enough.
-ONLY_ON_SQLITE := jobs/test_ad_meanings pools/test_dump_files checklists/test_files \
-	web/test_unused_input problems/test_why_idle portal/test_sso portal/test_rights \
-	throttling/test_harvester_limits throttling/test_harvester_templates throttling/test_worker_output
 
 .PHONY: run pool test test-slow test-postgresql test-faults lint benchmark pictures
 
@@ -27,7 +23,7 @@ test-slow: .venv/installed-dev
 
 test-postgresql: .venv/installed-dev
 	$(BIN)/python -m tests.harness.services $(BIN)/pytest $(PARALLEL) \
-		-m 'django_db and not condor and not slow' $(ONLY_ON_SQLITE:%=--ignore=tests/%.py) $(ARGS)
+		-m 'django_db and not condor and not slow' --ignore=tests/portal/test_rights.py $(ARGS)
 
 test-faults: .venv/installed-dev
 	FAULT_ROUNDS=3 $(BIN)/pytest tests/deployment/test_faults.py $(ARGS)
