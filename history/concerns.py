@@ -80,7 +80,7 @@ def _of_subject(subject: Subject) -> Q:
     """Its own, and those of the workflows, nodes and holds that its stored jobs have."""
     name = subject.name
     queued = set(
-        subject.rollups.filter(queued__in=[True]).values_list("workflow", "status", "hold_code")
+        subject.recent_rollups.filter(queued=True).values_list("workflow", "status", "hold_code")
     )
     held = {holds.words(code) for _, status, code in queued if status == "held"}
     own = Q(kind=Kind.HELD_SPIKE, subject__in=held, ended_at=None)

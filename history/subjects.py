@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from django.db.models import QuerySet
 
-from jobs.models import Rollup
+from jobs.models import DaySum, Rollup
 from jobs.reports import job_counts
 from pools.models import Pool
 from web.templatetags.web import NO_LABEL
@@ -26,5 +26,11 @@ class Subject:
         return {self.kind: None if self.name == NO_LABEL else self.name}
 
     @property
-    def rollups(self) -> QuerySet[Rollup]:
-        return job_counts.rollups(self.pool).filter(**self.only)
+    def recent_rollups(self) -> QuerySet[Rollup]:
+        recent = job_counts.rollups_of(self.pool, job_counts.recent_hours(self.pool))
+        return recent.filter(**self.only)
+
+    @property
+    def has_jobs(self) -> bool:
+        days = DaySum.objects.filter(schedd__pool=self.pool, by=self.kind)
+        return days.filter(name=self.only[self.kind]).exists() or self.recent_rollups.exists()

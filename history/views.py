@@ -79,7 +79,7 @@ def _is_known(subject: Subject) -> bool:
         has_a_past(subject)
         or (kind == "group" and subject.name in pool.group_names)
         or (kind == "site" and pool.machines.filter(**subject.only).exists())
-        or subject.rollups.exists()
+        or subject.has_jobs
     )
 
 

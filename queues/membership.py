@@ -54,8 +54,7 @@ class Membership:
     def _matches(self) -> dict[int, list[int]]:
         if not self._keys:
             return {}
-        recent = Q(queued=True) | job_counts.ended_within(self.pool, job_counts.RECENT_HOURS)
-        rollups = job_counts.rollups(self.pool).filter(recent)
+        rollups = job_counts.rollups_of(self.pool, job_counts.recent_hours(self.pool))
         lists = shared_values.name_lists(
             rollups.values_list("constraints_met", flat=True).distinct()
         )

@@ -11,6 +11,7 @@ from typing import Any
 
 import orjson
 from django.conf import settings
+from django.db import connection
 from django.db.models import Q, QuerySet, Sum, TextField, Value
 from django.db.models.functions import Cast, Coalesce
 from django.db.models.lookups import Exact
@@ -127,10 +128,10 @@ class Scope:
     def own_jobs(self) -> QuerySet[Job]:
         """Whether or not they are in the period."""
         jobs = Job.objects.filter(schedd__in=self.pool.schedds.values("pk"), has_copy=False)
-        if not self.has_many_jobs:
+        if connection.vendor != "sqlite" or not self.has_many_jobs:
             return jobs.filter(**self.only)
-        # The index of the name would lead through all of them. Wrapped, the name has none, and the
-        # database takes that of the status, and stops when it has enough.
+        # The index of the name would lead through all of them. Wrapped, the name has none, and
+        # SQLite takes that of the status, and stops when it has enough.
         for column, name in self.only.items():
             jobs = jobs.filter(Exact(Coalesce(column, Value("")), name or ""))
         return jobs

@@ -48,14 +48,15 @@ def ended_within(pool: Pool, hours: int) -> Q:
 
 def rollups_of(pool: Pool, hours: range) -> QuerySet[Rollup]:
     """Those of the queue and of these hours, in words that let the database use its index."""
-    own = Q(schedd__in=pool.schedds.values("pk"))
+    # Not a subquery: under an OR, that makes PostgreSQL read the whole table.
+    own = Q(schedd__in=list(pool.schedds.values_list("pk", flat=True)))
     ended = Q(queued__in=[False], ended_hour__gte=hours.start, ended_hour__lt=hours.stop)
     return Rollup.objects.filter((own & Q(queued__in=[True])) | (own & ended), has_copy=False)
 
 
-def recent_hours(pool: Pool) -> range:
+def recent_hours(pool: Pool, hours: int = RECENT_HOURS) -> range:
     """Open-ended, as a schedd's clock may be ahead of ours."""
-    return range(hour_of(pool.now) - RECENT_HOURS + 1, MAX_INT)
+    return range(hour_of(pool.now) - hours + 1, MAX_INT)
 
 
 def start_of_hour(hour: int) -> datetime:

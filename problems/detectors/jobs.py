@@ -135,9 +135,7 @@ def fallen_coverage(context: Context) -> Iterator[Finding]:
 
 
 def _hold_codes(context: Context) -> set[int | None]:
-    recent = job_counts.rollups(context.pool).filter(
-        Q(queued=True) | job_counts.ended_within(context.pool, 25)
-    )
+    recent = job_counts.rollups_of(context.pool, job_counts.recent_hours(context.pool, 25))
     held = recent.filter(Q(status="held") | Q(hold_pattern__isnull=False))
     return set(held.values_list("hold_code", flat=True).distinct()) - {*holds.BY_REQUEST}
 

@@ -15,7 +15,8 @@ from pools.models import Pool
 def held_groups(pool: Pool, hours: int, only: dict[str, str | None]) -> list[dict[str, Any]]:
     """`commands` is a function, so that only the groups on a page pay for reading their jobs."""
     removed = Q(status="removed", hold_pattern__isnull=False) & job_counts.ended_within(pool, hours)
-    rollups = job_counts.rollups(pool).filter(Q(status="held", queued=True) | removed, **only)
+    rollups = job_counts.rollups_of(pool, job_counts.recent_hours(pool, hours))
+    rollups = rollups.filter(Q(status="held", queued=True) | removed, **only)
     columns = "status", "workflow", "site"
     counts: dict[tuple[Any, Any], dict[str, Counter[Any]]] = defaultdict(
         lambda: defaultdict(Counter)
