@@ -1,6 +1,6 @@
 """Which queues a stored job matches, and which of them it belongs to."""
 
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from functools import cached_property
 
 from django.db.models import Q
@@ -9,13 +9,16 @@ from jobs import shared_values
 from jobs.reports import job_counts
 from pools.models import Pool, Schedd
 from queues.models import Queue
-from queues.plan import job_constraint
+from queues.plan import OWN_PILOT, job_constraint
 
 AWAITS_POLL = "the jobs have not been read since its constraint was edited"
 
 
 class Membership:
-    """A job points to the list of the constraints that it met. Jobs are picked by those lists."""
+    """A job points to the list of the constraints that it met. Jobs are picked by those lists.
+
+    The portal's own pilots match no queue, whatever its constraint says.
+    """
 
     def __init__(self, pool: Pool) -> None:
         self.pool, self.queues = pool, list(pool.queues.all())
@@ -29,6 +32,9 @@ class Membership:
 
     def first(self, list_id: int | None) -> int | None:
         return next(iter(self.matched(list_id)), None)
+
+    def is_pilot(self, list_id: int | None) -> bool:
+        return OWN_PILOT in self._lists.get(list_id or 0, ())
 
     def belonging_to(self, queue_id: int | None) -> Q:
         """For jobs and rollups: those whose first queue it is, among the queued and the recent."""
@@ -51,17 +57,21 @@ class Membership:
         return AWAITS_POLL if lacking else ""
 
     @cached_property
-    def _matches(self) -> dict[int, list[int]]:
-        if not self._keys:
+    def _lists(self) -> Mapping[int, Sequence[str]]:
+        if not self.queues:
             return {}
         rollups = job_counts.rollups_of(self.pool, job_counts.recent_hours(self.pool))
-        lists = shared_values.name_lists(
+        return shared_values.name_lists(
             rollups.values_list("constraints_met", flat=True).distinct()
         )
+
+    @cached_property
+    def _matches(self) -> dict[int, list[int]]:
         return {
             pk: [
                 int(name)
                 for name in sorted(self._places.keys() & names, key=self._places.__getitem__)
             ]
-            for pk, names in lists.items()
+            for pk, names in self._lists.items()
+            if OWN_PILOT not in names
         }

@@ -2,8 +2,11 @@
 
 from pools.condor import Constraint, digest
 from pools.models import Pool
-from queues.models import Queue
+from queues.models import Queue, Switch
 from queues.validators import without_separators
+from queues.workers import tags
+
+OWN_PILOT = "pilot"  # the name of the constraint that this portal's pilots meet
 
 
 def job_constraint(queue: Queue) -> Constraint | None:
@@ -18,7 +21,12 @@ def slot_constraint(queue: Queue) -> Constraint | None:
 
 
 def job_constraints(pool: Pool) -> tuple[Constraint, ...]:
-    return tuple(filter(None, map(job_constraint, pool.queues.order_by("pk"))))
+    queues = pool.queues.order_by("pk")
+    constraints = tuple(filter(None, map(job_constraint, queues)))
+    # In a pool that only receives pilots, they are jobs like any other.
+    if not any(queue.schedds for queue in queues):
+        return constraints
+    return *constraints, Constraint(OWN_PILOT, tags.constraint(Switch.get().portal_id))
 
 
 def slot_constraints(pool: Pool) -> tuple[Constraint, ...]:

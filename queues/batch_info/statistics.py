@@ -150,7 +150,8 @@ class Statistics:
 
     @cached_property
     def _unassigned(self) -> int | None:
-        return self._counts(self.by_queue[None], True)["queued"]
+        jobs = [g for g in self.by_queue[None] if not self.membership.is_pilot(g.constraints_met)]
+        return self._counts(jobs, True)["queued"]
 
     def _cores(self, queue: Queue) -> tuple[int | None, int | None, int | None]:
         constraint, pool = slot_constraint(queue), self.pool

@@ -28,6 +28,11 @@ def queue_id(tag: str) -> int | None:
     return int(found["queue"]) if found else None
 
 
+def constraint(portal_id: str) -> str:
+    """What the ads of this portal's pilots meet."""
+    return f'substr({ATTRIBUTE}, 0, {len(portal_id) + 1}) =?= "{portal_id}/"'
+
+
 def tagged_jobs(portal_id: str) -> QuerySet[Job]:
     """Those that are queued and have not ended, whoever owns them."""
     return Job.objects.filter(

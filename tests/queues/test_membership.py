@@ -5,7 +5,7 @@ import pytest
 from checklists.models import Entry
 from jobs.models import Job
 from queues.membership import Membership
-from queues.models import Queue
+from queues.models import Queue, Switch
 
 
 @pytest.fixture
@@ -55,3 +55,18 @@ def test_an_edited_checklist_leaves_every_queue_known(fake, queues, idle, monkey
     Entry.objects.update(pattern="x")
     fake.poll()
     assert idle() == [1, 1, 0]
+
+
+@pytest.mark.parametrize("constraint", ["true", "RequestGPUs > 0"])
+def test_the_portals_pilots_are_no_queues_jobs(fake, api, viewer, constraint):
+    queue = Queue.objects.create(name="q", pool=fake.pool, job_constraint=constraint, schedd="a")
+    fake.add_slot("slot1@node")
+    fake.a.submit(PortalWorker=f'"{Switch.get().portal_id}/1/1/ab"')
+    fake.a.submit(PortalWorker=f'"{Switch.get().portal_id}/2/1/cd"', JobStatus=2)
+    theirs = fake.a.submit(PortalWorker='"another-portal/1/1/ab"', RequestGPUs=1)
+    fake.poll()
+    report = api("batch/queue", queue="q")
+    assert [report[name] for name in ("queued", "idlejobs", "runningjobs")] == [1, 1, 0]
+    page = viewer.get(f"/queues/{queue.pk}/jobs/")
+    assert [job.job_id for job in page.context["page"]] == [theirs]
+    assert api("batch/cluster")["idlejobs"] == 2

@@ -103,12 +103,15 @@ def test_refusals_trip_a_rule_and_the_queue_recovers(condor, add_queue):
     assert queue.episodes.get().ended_at
 
 
-def test_workers_go_through_two_schedds_and_an_operator_removes_them(condor, add_queue, operator):
-    queue = add_queue(max_waiting=2)
+def test_workers_go_through_two_schedds_and_an_operator_removes_them(
+    condor, add_queue, operator, api
+):
+    queue = add_queue(max_waiting=2, job_constraint="true")
     cycle.run_cycle(queue.pool)
     Queue.objects.update(max_waiting=3, schedd_weights={AP1: 0, AP2: 1})
     cycle.run_cycle(queue.pool)
     assert (len(condor.queue()), len(condor.queue(schedd=AP2))) == (2, 1)
+    assert (api("batch/cluster")["idlejobs"], api("batch/queue", queue="q")["queued"]) == (2, 0)
 
     Queue.objects.update(mode="paused")
     operator.post(f"/queues/{queue.pk}/remove-waiting/")
