@@ -13,6 +13,7 @@ from jobs.reports.lacking import has_sites
 from pools.models import Pool
 from portal.auth.roles import may_use_admin
 from queues.models import Queue
+from shares.models import AccountingAds
 
 
 @dataclass
@@ -36,6 +37,10 @@ def with_pool(visit: Visit) -> bool:
 
 def with_groups(visit: Visit) -> bool:
     return visit.pool is not None and bool(visit.pool.group_names)
+
+
+def with_priorities(visit: Visit) -> bool:
+    return AccountingAds.objects.filter(pool=visit.pool).exists()
 
 
 def with_sites(visit: Visit) -> bool:
@@ -104,7 +109,7 @@ MENU = {
         Entry("Owners", "users", [
             Tab("Owners", "owners"),
             Tab("Groups and quotas", "groups", with_groups),
-            Tab("User priorities", "group-users", with_groups),
+            Tab("User priorities", "group-users", with_priorities),
         ]),
         Entry("Usage", "chart-column", [
             Tab("Usage", "usage"),

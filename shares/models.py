@@ -4,7 +4,7 @@ from pools.models import Pool
 
 
 class AccountingAds(models.Model):
-    """The last that the collector listed, for a pool that has groups."""
+    """The last that the collector listed."""
 
     pool = models.OneToOneField(Pool, models.CASCADE, primary_key=True, related_name="+")
     ads = models.JSONField()  # as `accounts.ATTRIBUTES` names them

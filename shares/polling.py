@@ -16,6 +16,6 @@ def store_accounts(pool: Pool, ads: OtherAds, lease: Lease) -> None:
             stored.update(listed=False)
             return
         stored.delete()
-        if names:
+        if ads["Accounting"]:
             stored.create(pool=pool, ads={my_type: ads[my_type] for my_type in ATTRIBUTES})
         pool.save_fields(group_names=names)

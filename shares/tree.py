@@ -23,7 +23,8 @@ class Tree:
 
     def groups(self, starved_share: float = STARVED_SHARE) -> list[Row]:
         """Each before its subgroups, and last those that only jobs name."""
-        rows = [row for accounts in self.accounts for row in self._rows(accounts, starved_share)]
+        trees = self.accounts if self.pool.group_names else []  # the root alone has no quota
+        rows = [row for accounts in trees for row in self._rows(accounts, starved_share)]
         unlisted = self._counts.keys() - {row["label"] for row in rows} - {None}
         return rows + [
             {"name": name, "label": name, "depth": 0, **self._counts[name]}

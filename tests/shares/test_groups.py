@@ -1,14 +1,17 @@
 """The tree of groups, a job's group, and starvation."""
 
+import re
 import time
 from io import StringIO
 
+import pytest
 from django.core.management import call_command
 
 from jobs.models import Job, PollState
 from pools.models import Pool
 from portal import cycle
 from problems.models import Problem
+from tests.harness.processes import wait_for
 from tests.shares.conftest import Negotiator
 
 LONG_AGO = int(time.time()) - 3600
@@ -66,13 +69,31 @@ def test_jobs_are_read_again_when_the_groups_change_and_only_then(fake, api, gro
     assert groups()["geo.deep.ann"]["quota_cores"] is None
 
 
-def test_a_pool_with_no_groups_shows_none(fake, negotiator, api, viewer):
-    negotiator.user("ann@a", used=1)
+def test_a_pool_with_no_groups_shows_only_its_users_priorities(fake, negotiator, api, viewer):
+    assert "/groups/users/" not in viewer.get("/owners/").text
+    negotiator.user("ann@a", used=1, Priority=700)
     fake.a.submit()
     fake.poll()
-    assert api("groups")["count"] == api("groups/users")["count"] == 0
-    assert "/groups/" not in viewer.get("/").text
+    assert api("groups")["count"] == 0
+    assert [(u["name"], u["priority"]) for u in api("groups/users")["results"]] == [("ann@a", 700)]
+    owners = viewer.get("/owners/").text
+    assert ("/groups/users/" in owners, "/groups/?" in owners) == (True, False)
     assert "condor_portal_group_cores{" not in viewer.get("/metrics").text
+
+
+@pytest.mark.condor
+def test_a_real_negotiator_with_no_groups_gives_priorities(condor, watched, api):
+    condor.wait_for_status(condor.submit(), 2)
+
+    def running_users():
+        cycle.poll_collector(watched)
+        return [user for user in api("groups/users")["results"] if user["running_cores"] == 1]
+
+    [user] = wait_for(running_users, "the negotiator's report", 30)
+    printed = condor.run("condor_userprio", "-af", "Name", "Priority", "PriorityFactor")
+    [(priority, factor)] = re.findall(rf"{user['name']} (\S+) (\S+)", printed)
+    assert (user["priority_factor"], user["stale"]) == (float(factor), False)
+    assert user["priority"] == pytest.approx(float(priority), rel=0.05)
 
 
 def test_the_tree_tells_who_is_over_and_who_is_starved(fake, negotiator, groups, api, viewer):
