@@ -5,7 +5,15 @@ import re
 from django.core.exceptions import ValidationError
 from django.core.validators import RegexValidator
 
-from pools.condor import ATTRIBUTE_NAME, is_secret, parses, pattern_compiles, references, runaways
+from pools.condor import (
+    ATTRIBUTE_NAME,
+    is_always_secret,
+    is_secret,
+    parses,
+    pattern_compiles,
+    references,
+    runaways,
+)
 
 MAX_EXPRESSION_LENGTH = 4_000
 
@@ -48,7 +56,7 @@ def validate_expression(expression: str) -> None:
         raise ValidationError(
             "eval(), MY[…], userHome(), userMap() and large nested ads are not allowed."
         )
-    validate_attribute_names(" ".join(references(expression)))
+    validate_attribute_names(" ".join(filter(is_always_secret, references(expression))))
 
 
 def validate_pattern(pattern: str) -> None:

@@ -27,7 +27,7 @@ from pools.condor.ads.projection import (
     digest,
     is_placeholder,
 )
-from pools.condor.ads.redaction import is_secret, mask_output
+from pools.condor.ads.redaction import is_always_secret, is_secret, mask_output
 from pools.condor.batches import in_batches
 from pools.condor.matching import parent_name
 from pools.condor.matching.kinds import Findings
@@ -94,6 +94,7 @@ __all__ = [
     "history_seconds",
     "in_batches",
     "inspection",
+    "is_always_secret",
     "is_on_a_slot",
     "is_placeholder",
     "is_secret",

@@ -17,6 +17,7 @@ from queues.models import Queue
 from tests.fakes import ad_text
 from tests.harness.condor import NEVER_MATCHES, CondorPool
 from tests.harness.processes import open_directory, wait_for
+from tests.queries.conftest import start
 
 CASES = Path(__file__).parents[1] / "cases"
 WHOLE = {"SlotType": '"Partitionable"', "TotalSlotCpus": 8, "TotalSlotMemory": 2000}
@@ -238,7 +239,7 @@ def real(gpu_pool, viewer):
 
 
 @pytest.mark.condor
-def test_a_job_that_waits_for_a_gpu_gets_it_and_an_impossible_one_does_not(real):
+def test_a_job_that_waits_for_a_gpu_gets_it_and_an_impossible_one_does_not(real, viewer):
     condor, ask = real
     first = condor.submit("request_gpus = 1", "gpus_minimum_capability = 7")
     condor.wait_for_status(first, 2)
@@ -246,6 +247,10 @@ def test_a_job_that_waits_for_a_gpu_gets_it_and_an_impossible_one_does_not(real)
     impossible = condor.submit("request_gpus = 1", "gpus_minimum_capability = 9", "priority = 9")
     second = condor.submit("request_gpus = 1", "gpus_minimum_capability = 7")
     assert [ask(job)["verdict"] for job in (impossible, second)] == ["never", "busy"]
+    terms = {"constraint": "countMatches(Capability < 7, AvailableGPUs) == 1", "over": "slots"}
+    found = start(viewer, **terms, attributes=["AvailableGPUs"]).json()
+    [slot] = viewer.get(found["rows_url"]).json()["results"]
+    assert "Capability = 6" in slot["AvailableGPUs"][0]
     condor.run("condor_rm", str(first))
     condor.wait_for_status(second, 2)
     condor.wait_for_status(impossible, 1)

@@ -74,3 +74,22 @@ def test_an_ad_cannot_read_the_portals_host(fake, ask, text):
     fake.a.submit(Home=text)
     cycle.poll_collector(fake.pool)
     assert ask(attributes=["Home"])["rows"][0]["Home"] == "(hidden)"
+
+
+def test_a_gpus_capability_can_be_asked_about_and_a_claims_cannot(fake, ask):
+    gpus = {"AvailableGPUs": "{GPUs_a}", "GPUs_a": '[Id = "a"; Capability = 8.0]'}
+    fake.add_slot("slot1@gpu", **gpus)
+    fake.add_slot("slot1@old", Capability=f'"{SECRET}"', Claim=f'[Capability = "{SECRET}"]')
+    cycle.poll_collector(fake.pool)
+    for constraint in "GPUs_a.Capability > 7", "countMatches(Capability > 7, AvailableGPUs) > 0":
+        [row] = ask(constraint, over="slots", attributes=list(gpus))["rows"]
+        assert all("Capability = 8" in str(row[name]) for name in gpus)
+
+    probes = "Capability", "MY.Capability", "Claim.Capability", "[x = Capability].x", "Claim"
+    for probe in probes:
+        right, wrong = (
+            ask(f'regexp("{guess}", string({probe}))', over="slots") for guess in (SECRET, "other")
+        )
+        assert (right["matches"], right["undecided"]) == (0, wrong["undecided"])
+    ask(over="slots", attributes=["Claim"])
+    assert SECRET not in str(list(Result.objects.values_list("rows")))

@@ -44,12 +44,17 @@ _LABELLED_SECRET = re.compile(
     re.VERBOSE | re.IGNORECASE | re.MULTILINE,
 )
 _MARKS = ("eyJ", ">#", "://", '":')
-# A Capability is an old name for a claim id, unless it is a number: then it is a GPU's version.
+# Inside a nested ad, a Capability that is a number is a GPU's version, and not a claim id.
 _NESTED_ATTRIBUTE = re.compile(r"(?<=[\[;] )(?!capability = \d)(\w+) = ", re.IGNORECASE)
 
 
 def is_secret(name: str) -> bool:
     return _SECRET_NAME.search(name) is not None
+
+
+def is_always_secret(name: str) -> bool:
+    """For a name in an expression, which may be that of an attribute of a nested ad."""
+    return is_secret(name) and name.lower() != "capability"
 
 
 def mask(text: str) -> str:

@@ -17,7 +17,7 @@ from pools.condor.ads.ad import Ad, Shape, safe_ads
 from pools.condor.ads.checks import is_true
 from pools.condor.ads.ids import JobKey
 from pools.condor.ads.projection import Value
-from pools.condor.ads.redaction import MASK, is_secret
+from pools.condor.ads.redaction import MASK, is_always_secret
 from pools.condor.querying.syntax import attributes_in
 
 # For one batch of ads, which takes milliseconds unless an expression was made not to.
@@ -104,7 +104,7 @@ class Evaluator:
     def _find_withheld(self, shape: Shape) -> _Withheld:
         def is_withheld(names: list[str]) -> bool:
             used = shape.depends_on(names)
-            return any(map(is_secret, used)) or not shape.runaways.isdisjoint(used)
+            return any(map(is_always_secret, used)) or bool(used & (shape.secrets | shape.runaways))
 
         shown = frozenset(name for name in self._shown if is_withheld([name]))
         return _Withheld(is_withheld(self._tested), shown)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import classad2
 
 from pools.condor.ads.expressions import ATTRIBUTE_NAME, parses, runaways
-from pools.condor.ads.redaction import is_secret
+from pools.condor.ads.redaction import is_always_secret
 
 # Every function whose result follows from its arguments and the clock.
 FUNCTIONS = """
@@ -111,7 +111,9 @@ def _refusal(word: str, following: str) -> str:
         return f"There is no function {word}()." + "".join(close)
     if name in _SCOPES and following != ".":
         return f"{word} stands for a whole ad. Name an attribute of it, as in MY.Owner."
-    return f"{word} may hold secrets, so the portal never reads it." if is_secret(word) else ""
+    if is_always_secret(word):
+        return f"{word} may hold secrets, so the portal never reads it."
+    return ""
 
 
 def _syntax_error(text: str, tokens: list[Token]) -> Fault:
