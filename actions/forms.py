@@ -24,11 +24,14 @@ class SubjectForm(forms.Form):
     job = ListField(item=forms.IntegerField(min_value=0, max_value=MAX_ID), required=False)
     filters = forms.CharField(required=False)
     query = forms.UUIDField(required=False)
+    held = forms.CharField(required=False)
     machine = forms.CharField(required=False, max_length=LABEL_LENGTH)
     action = forms.ChoiceField(required=False, choices=Kind.choices)
 
     def selection(self, pool: Pool) -> Selection:
         given = self.cleaned_data
+        if given["held"]:
+            return selection.held_group(pool, QueryDict(given["held"]))
         return selection.select(pool, given["job"], QueryDict(given["filters"]), given["query"])
 
 

@@ -14,8 +14,10 @@ from jobs.models import Job
 from jobs.models.job import JobQuerySet
 from pools.condor import in_batches, stamp_time
 from pools.models import Pool
+from problems.forms import ReleaseForm
 from queries.results import jobs_of
-from web.forms import refuse_unused
+from web.forms import refuse_unused, valid
+from web.templatetags.web import NO_LABEL
 
 MAX_JOBS = 100_000
 MISSING = "not in the queue at the last poll"
@@ -49,6 +51,15 @@ def select(
     return _found(pool, queued, query) if query else _named(queued, set(jobs))
 
 
+def held_group(pool: Pool, given: QueryDict) -> Selection:
+    """Not by the job list's filters, which would take a `*` in the message for a pattern."""
+    refuse_unused(form := ReleaseForm(given), given)
+    ids = _ids(valid(form).jobs(pool))
+    terms = {name: form.cleaned_data[name] for name in ("code", "message")} | form.only
+    words = (f"{name} = {NO_LABEL if value is None else value}" for name, value in terms.items())
+    return Selection(f"Held jobs: {'; '.join(words)}", ids)
+
+
 def _named(queued: QuerySet[Job], jobs: set[int]) -> Selection:
     ids = [pk for some in in_batches(jobs) for pk in _ids(queued.filter(pk__in=some))]
     return Selection("Chosen one by one", ids, {MISSING: len(jobs) - len(ids)})
@@ -67,10 +78,8 @@ def _filtered(pool: Pool, queued: QuerySet[Job], given: QueryDict) -> Selection:
         faults.append("Give a filter. For every job, that is queued = true.")
     if faults:
         raise ValidationError([fault.removeprefix("__all__: ") for fault in faults])
-    ids = _ids(filters.qs.order_by()[: MAX_JOBS + 1])
-    _refuse_too_many(len(ids))
     words = "; ".join(f"{name} = {', '.join(values)}" for name, values in given.lists())
-    return Selection(f"Filters: {words}", ids)
+    return Selection(f"Filters: {words}", _ids(filters.qs))
 
 
 def _found(pool: Pool, queued: JobQuerySet, query: UUID) -> Selection:
@@ -95,7 +104,9 @@ def _found(pool: Pool, queued: JobQuerySet, query: UUID) -> Selection:
 
 
 def _ids(jobs: QuerySet[Job]) -> list[int]:
-    return list(jobs.values_list("pk", flat=True))
+    ids = list(jobs.order_by().values_list("pk", flat=True)[: MAX_JOBS + 1])
+    _refuse_too_many(len(ids))
+    return ids
 
 
 def _refuse_too_many(jobs: int) -> None:

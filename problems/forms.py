@@ -6,13 +6,14 @@ from django.core.exceptions import ValidationError
 from django.utils import timezone
 
 from jobs.filters import MAX_HOURS
+from jobs.models.job import JobQuerySet
 from jobs.reports import job_counts
 from pools import questions
 from pools.models import Pool, Question
 from pools.values import MAX_INT
 from problems import tasks
 from problems.diagnosis import idle
-from problems.diagnosis.held import held_groups, release_commands
+from problems.diagnosis.held import held_groups, held_jobs, release_commands
 from problems.models import Problem
 from web.templatetags.web import NO_LABEL
 
@@ -60,6 +61,10 @@ class ReleaseForm(HeldForm):
     """One group of the held jobs."""
 
     message = forms.CharField(required=False, strip=False, empty_value=None)
+
+    def jobs(self, pool: Pool) -> JobQuerySet:
+        code, message = self.cleaned_data["code"], self.cleaned_data["message"]
+        return held_jobs(pool, code, message, self.columns)
 
     def commands(self, pool: Pool) -> list[str]:
         code, message = self.cleaned_data["code"], self.cleaned_data["message"]

@@ -61,13 +61,25 @@ class ListField(forms.Field):
         return bool(data)
 
 
+class _NumberOrNoneField(forms.IntegerField):
+    def clean(self, value: Any) -> int | None:
+        return None if value == NO_LABEL else super().clean(value)
+
+
 @_array_of("integer")
 class NumbersFilter(django_filters.Filter):  # type: ignore[misc]
+    """Numbers, or `NO_LABEL` for rows that have none."""
+
     field_class = ListField
 
     def __init__(self, *, limit: int, **kwargs: Any) -> None:
-        item = forms.IntegerField(min_value=-limit, max_value=limit)
-        super().__init__(item=item, lookup_expr="in", **kwargs)
+        super().__init__(item=_NumberOrNoneField(min_value=-limit, max_value=limit), **kwargs)
+
+    def filter(self, qs: Rows, value: list[int | None]) -> Rows:
+        if not value:
+            return qs
+        wanted = Q(**{f"{self.field_name}__in": value})
+        return qs.filter(wanted | Q(**{self.field_name: None}) if None in value else wanted)
 
 
 @_array_of("string")

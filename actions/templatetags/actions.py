@@ -12,7 +12,7 @@ from actions.kinds import Kind
 from actions.models import PERMISSION
 from jobs.filters import JobFilters
 from jobs.models import Job
-from web.templatetags.web import label, link
+from web.templatetags.web import link
 
 register = template.Library()
 
@@ -58,15 +58,10 @@ def action_on_result(context: Context, result_id: object) -> str:
 
 
 @register.simple_tag(takes_context=True)
-def action_on_held(context: Context, group: dict[str, Any], only: dict[str, str | None]) -> str:
+def action_on_held(context: Context, group: dict[str, Any], only: dict[str, str]) -> str:
     """`only` has the held page's own filters."""
-    filters = {name: label(value) for name, value in only.items()} | {
-        "status": "held",
-        "hold_pattern": label(group["message"]),
-    }
-    if group["code"] is not None:
-        filters["hold_code"] = group["code"]
-    return _button(context, "Release, edit or remove…", filters=urlencode(filters))
+    terms = {name: "" if group[name] is None else group[name] for name in ("code", "message")}
+    return _button(context, "Release, edit or remove…", held=urlencode(only | terms))
 
 
 @register.simple_tag(takes_context=True)

@@ -8,6 +8,7 @@ from django.db.models import Max, Q, Sum
 
 from jobs.ads import holds
 from jobs.models import Job
+from jobs.models.job import JobQuerySet
 from jobs.reports import job_counts
 from pools.models import Pool
 
@@ -49,12 +50,19 @@ def held_groups(pool: Pool, hours: int, only: dict[str, str | None]) -> list[dic
     )
 
 
+def held_jobs(
+    pool: Pool, code: int | None, pattern: str | None, only: dict[str, str | None]
+) -> JobQuerySet:
+    """Those of one group."""
+    return Job.objects.filter(
+        schedd__pool=pool, queued=True, status="held", hold_code=code, hold_pattern=pattern, **only
+    )
+
+
 def release_commands(
     pool: Pool, code: int | None, pattern: str | None, only: dict[str, str | None]
 ) -> list[str]:
-    held = Job.objects.filter(
-        schedd__pool=pool, queued=True, status="held", hold_code=code, hold_pattern=pattern, **only
-    )
+    held = held_jobs(pool, code, pattern, only)
     latest = dict(held.values_list("schedd").annotate(Max("status_since")))
     return [
         command

@@ -114,6 +114,38 @@ def test_a_held_group_is_given_more_memory_and_released_in_one_step(fake, actor,
     assert Action.objects.latest("pk").title == "Remove 3 jobs"
 
 
+@pytest.mark.parametrize(
+    ("shown", "other"),
+    [
+        ({"HoldReason": '"Full"'}, {"HoldReason": '"Full"', "HoldReasonCode": 3}),
+        ({}, {"HoldReasonCode": 3}),
+        ({"HoldReason": '"Full"', "HoldReasonCode": 0}, {"HoldReason": '"Full"'}),
+        ({"HoldReason": '"*"'}, {"HoldReason": '"Full"'}),
+        ({"HoldReason": '"Full, again"'}, {"HoldReason": '"Full"'}),
+        ({"HoldReason": '"(none)"'}, {}),
+    ],
+)
+def test_an_action_on_a_held_group_reaches_no_other_group(fake, actor, ann, shown, other):
+    job_id = fake.a.submit(JobStatus=5, **shown)
+    fake.poll()
+    address = link_to(ann.get("/held/"), "Release, edit or remove…")
+    fake.a.submit(JobStatus=5, **other)
+    fake.poll()
+    assert ann.get(address).context["chosen"].ids == [Job.objects.get(cluster=1).pk]
+    fake.a.finish(job_id)
+    fake.poll()
+    assert ann.get(address).context["chosen"].ids == []
+
+
+def test_the_count_of_a_held_group_with_no_code_opens_only_its_jobs(fake, viewer):
+    job_id = fake.a.submit(JobStatus=5, HoldReason='"Full"')
+    for _ in range(2):
+        fake.a.submit(JobStatus=5, HoldReason='"Full"', HoldReasonCode=3)
+    fake.poll()
+    page = viewer.get(link_to(viewer.get("/held/"), "1"))
+    assert [job.job_id for job in page.context["page"]] == [job_id]
+
+
 def test_the_job_list_hands_over_its_ticked_rows_or_its_filters(fake, actor, ann, viewer):
     for owner in ("alice", "bob", "carol"):
         fake.a.submit(Owner=f'"{owner}"')
