@@ -40,6 +40,8 @@ TEXTS = {
     "json on one line": json.dumps(VALUES),
     "xml": f"<classads>\n{''.join(map(as_xml, VALUES))}</classads>\n",
     "new": "".join(NEW),
+    "coloured": re.sub(r"(?m)^\w+", "\x1b[01;31m\x1b[K\\g<0>\x1b[m\x1b[K", history_text(ADS)),
+    "coloured json": "\n".join(f"\x1b[1;39m{json.dumps(ad)}\x1b[0m" for ad in VALUES),
     "new in a list": "{\n" + ",\n".join(NEW) + "}\n",
 }
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import webencodings
 
 from pools.condor.sources.dumps.records import GZIP
-from pools.condor.sources.dumps.syntax import SPLITTERS, DumpError, WrittenAd, syntax_of
+from pools.condor.sources.dumps.syntax import SPLITTERS, DumpError, WrittenAd, syntax_of, uncoloured
 
 PIECE = 2**20  # characters
 LONGEST_PIECE = 32 * 2**20
@@ -79,7 +79,7 @@ def _extended(text: str, chunks: Iterator[str], length: int, first_line: int) ->
     """To that length, unless the file ends sooner."""
     try:
         while len(text) < length and (chunk := next(chunks, None)) is not None:
-            text += chunk
+            text = uncoloured(text + chunk)  # a code may span two chunks
     except (gzip.BadGzipFile, zlib.error):
         raise DumpError(first_line, DAMAGED) from None
     return text

@@ -27,6 +27,7 @@ _START = re.compile(
 )
 _JSON_START = re.compile(r"^[ \t]*(?=\[\s*(?:[{\]]|\Z)|\{)", re.MULTILINE)
 _NEW_START = re.compile(rf"^[ \t]*(?=\{{|{_NEW_AD})", re.MULTILINE)
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 _GAP = re.compile(r"[\s,]*")
 _NEW_PUNCTUATION = re.compile(rf"""(?:[^][;"']++|{STRING}|{QUOTED_NAME})*+([][;])""")
 _JSON_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,17})(?:\.[0-9]+)?|true|false")
@@ -63,7 +64,13 @@ class WrittenAd:
 def split(text: str) -> Iterator[WrittenAd]:
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
+    text = uncoloured(text)
     return SPLITTERS[syntax_of(text)](text)
+
+
+def uncoloured(text: str) -> str:
+    """Without the codes that `grep --color` or `jq -C` print for a terminal."""
+    return _COLOUR.sub("", text) if "\x1b" in text else text
 
 
 def syntax_of(text: str) -> str:
