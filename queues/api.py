@@ -115,13 +115,13 @@ class QueueViewSet(PausableViewSet):
     @action(detail=True, methods=["post"], url_path="strays/adopt")
     def adopt_strays(self, request: Request, pk: str) -> Response:
         """Make its stray pilots its workers."""
-        return Response({"pilots": strays.adopt(self.get_object())})
+        return Response({"pilots": strays.adopt(self.get_object(), str(request.user))})
 
     @extend_schema(request=None, responses={200: dict[str, int]})
     @action(detail=True, methods=["post"], url_path="strays/remove")
     def remove_strays(self, request: Request, pk: str) -> Response:
         """Have the next cycles remove its stray pilots from their schedd."""
-        return Response({"pilots": strays.discard(self.get_object())})
+        return Response({"pilots": strays.discard(self.get_object(), str(request.user))})
 
 
 class CeViewSet(PausableViewSet):

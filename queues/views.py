@@ -233,7 +233,8 @@ def remove_waiting(request: HttpRequest, pk: int) -> HttpResponse:
 @permission_required("queues.change_queue", raise_exception=True)
 def adopt_strays(request: HttpRequest, pk: int) -> HttpResponse:
     queue = get_object_or_404(Queue, pk=pk)
-    messages.success(request, f"Pilots adopted as workers: {strays.adopt(queue):,}.")
+    count = strays.adopt(queue, str(request.user))
+    messages.success(request, f"Pilots adopted as workers: {count:,}.")
     return redirect(queue)
 
 
@@ -241,9 +242,8 @@ def adopt_strays(request: HttpRequest, pk: int) -> HttpResponse:
 @permission_required("queues.change_queue", raise_exception=True)
 def remove_strays(request: HttpRequest, pk: int) -> HttpResponse:
     queue = get_object_or_404(Queue, pk=pk)
-    messages.success(
-        request, f"Pilots that the next cycles will remove: {strays.discard(queue):,}."
-    )
+    count = strays.discard(queue, str(request.user))
+    messages.success(request, f"Pilots that the next cycles will remove: {count:,}.")
     return redirect(queue)
 
 

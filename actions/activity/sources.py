@@ -14,7 +14,8 @@ from django.template.defaultfilters import pluralize
 from django.urls import reverse
 
 from actions.models import Action, PoolSwitch
-from queues.models import ComputeElement, Queue, Switch, WorkerRequest
+from problems.models import Acknowledgement
+from queues.models import ComputeElement, Intervention, Queue, Switch, WorkerRequest
 from throttling.models import PolicyVersion, Rule
 from web.edits.differences import differences, in_words
 from web.edits.versions import content_at
@@ -28,6 +29,8 @@ _LONG_AGO = Value(datetime(1971, 1, 1, tzinfo=UTC))
 class Topic(models.TextChoices):
     ACTION = "action", "Actions on jobs and machines"
     REQUEST = "request", "Requests for workers"
+    WORKER = "worker", "Removals of workers"
+    ACKNOWLEDGEMENT = "acknowledgement", "Acknowledged problems"
     PAUSE = "pause", "Pauses"
     RULE = "rule", "Throttle rules"
     SWITCH = "switch", "Switches"
@@ -62,6 +65,9 @@ def sources() -> Iterator[Source]:
     yield Source(Topic.REQUEST, requests, "asked_at", "asked_by__username", _request)
     cancelled = requests.exclude(cancelled_at=None)
     yield Source(Topic.REQUEST, cancelled, "cancelled_at", "cancelled_by__username", _cancellation)
+    yield Source(Topic.WORKER, Intervention.objects.all(), "at", "by", _intervention)
+    notes = Acknowledgement.objects.select_related("problem__pool")
+    yield Source(Topic.ACKNOWLEDGEMENT, notes, "at", "by__username", _acknowledgement)
     yield Source(Topic.SWITCH, PoolSwitch.objects.all(), "at", "by", _pool_switch)
     yield Source(Topic.RULE, PolicyVersion.objects.all(), "made_at", "made_by__username", _policy)
     parts = {each.model for each in PARTS.values()}  # a version of their whole shows them
@@ -126,6 +132,26 @@ def _request(request: WorkerRequest, verb: str = "Asked for") -> dict[str, Any]:
 
 def _cancellation(request: WorkerRequest) -> dict[str, Any]:
     return _request(request, "Cancelled the request for")
+
+
+def _intervention(record: Intervention) -> dict[str, Any]:
+    link = record.queue and record.queue.get_absolute_url()
+    return {"what": record.what, "why": None, "result": [], "link": link}
+
+
+def _acknowledgement(note: Acknowledgement) -> dict[str, Any]:
+    problem, pool = note.problem, note.problem.pool.name
+    name = f"“{problem.title}: {problem.subject}”"
+    shown = {"pool": pool, "kind": problem.kind, "open": "false" if problem.ended_at else "true"}
+    return {
+        "what": f"Acknowledged {name} until {in_words(note.until)}"
+        if note.until
+        else f"Withdrew the acknowledgements of {name}",
+        "why": note.note,
+        "result": [],
+        "link": reverse("problems", query=shown),
+        "pool": pool,
+    }
 
 
 def _pool_switch(switch: PoolSwitch) -> dict[str, Any]:

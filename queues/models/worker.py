@@ -5,6 +5,7 @@ from typing import Any
 from django.conf import settings
 from django.db import models
 from django.db.models import Q
+from django.template.defaultfilters import pluralize
 from django.urls import reverse
 from django.utils import timezone
 from simple_history.models import HistoricalRecords
@@ -113,6 +114,30 @@ class WorkerRequest(models.Model):
         if self.made >= self.count:
             return "done"
         return "open" if self.open_until > timezone.now() else "expired"
+
+
+class Intervention(models.Model):
+    """A record of what an operator did to a queue's workers. It outlasts them and the queue."""
+
+    queue = models.ForeignKey(Queue, models.SET_NULL, null=True, related_name="+")
+    what = models.TextField()
+    by = models.CharField(max_length=150)
+    at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return self.what
+
+    @classmethod
+    def record(cls, queue: Queue, by: str, deed: str) -> None:
+        cls.objects.create(queue=queue, by=by, what=f"{deed} of the queue {queue}")
+
+    @classmethod
+    def record_count(cls, queue: Queue, by: str, verb: str, count: int, noun: str) -> None:
+        if count:
+            cls.record(queue, by, f"{verb} {count:,} {noun}{pluralize(count)}")
 
 
 def protect_active(collector: Any, field: Any, workers: Any, using: str) -> None:

@@ -13,7 +13,7 @@ from jobs.models import Job
 from pools.condor import CondorError, actions, in_batches
 from pools.models import Schedd
 from pools.polling.readers import open_pool
-from queues.models import Queue, State, StrayPilot, Switch, Worker
+from queues.models import Intervention, Queue, State, StrayPilot, Switch, Worker
 from queues.models.worker import ACTIVE, WAITING
 from queues.workers import tags, tracking
 
@@ -32,6 +32,7 @@ def ask_to_remove(worker: Worker, by: str) -> None:
     if worker.spared_if_running or not worker.removed_by:
         worker.removed_by, worker.spared_if_running = by, False
         worker.save(update_fields=["removed_by", "spared_if_running"])
+        Intervention.record(worker.queue, by, f"Asked to remove worker {worker.pk}")
 
 
 @transaction.atomic
@@ -39,7 +40,8 @@ def ask_to_remove_waiting(queue: Queue, by: str) -> int:
     """Returns how many wait. One that is seen to have started by its turn is left to run."""
     Switch.lock()
     waiting = queue.workers.filter(state__in=WAITING)
-    waiting.filter(removed_by="").update(removed_by=by, spared_if_running=True)
+    new = waiting.filter(removed_by="").update(removed_by=by, spared_if_running=True)
+    Intervention.record_count(queue, by, "Asked to remove", new, "waiting worker")
     return waiting.count()
 
 

@@ -11,17 +11,17 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from jobs.models import Job
+from jobs.status import GRID
 from pools.condor import CondorError, actions, in_batches
 from pools.models import Schedd
 from pools.polling.readers import open_pool
-from queues.models import Queue, ResourceType, State, StrayPilot, Switch, Worker
+from queues.models import Intervention, Queue, ResourceType, State, StrayPilot, Switch, Worker
 from queues.workers import tags, tracking
 from queues.workers.sizing import SizeClass, class_of_job
 
 log = logging.getLogger(__name__)
 
 TIME_LIMIT_SECONDS = 20
-GRID_UNIVERSE = 9
 Owners = Mapping[tuple[int, str | None], bool]
 
 
@@ -76,7 +76,7 @@ def of_queue(queue: Queue) -> QuerySet[StrayPilot]:
 
 
 @transaction.atomic
-def adopt(queue: Queue) -> int:
+def adopt(queue: Queue, by: str) -> int:
     """Makes them workers of the queue, and returns how many."""
     portal_id = Switch.lock().portal_id
     strays = of_queue(queue).exclude(account="")
@@ -88,15 +88,19 @@ def adopt(queue: Queue) -> int:
         if (job.schedd_id, job.cluster, job.worker_tag) in wanted
     )
     strays.delete()
+    Intervention.record_count(queue, by, "Adopted", len(workers), "stray pilot")
     tracking.track(timezone.now())
     return len(workers)
 
 
 @transaction.atomic
-def discard(queue: Queue) -> int:
+def discard(queue: Queue, by: str) -> int:
     """Has the next cycles remove them, and returns how many. They stop the queue until they go."""
     Switch.lock()
-    return of_queue(queue).exclude(account="").update(awaits_removal=True)
+    strays = of_queue(queue).exclude(account="")
+    new = strays.filter(awaits_removal=False).update(awaits_removal=True)
+    Intervention.record_count(queue, by, "Asked to remove", new, "stray pilot")
+    return strays.count()
 
 
 def _ask_for_account(schedd: Schedd) -> str | None:
@@ -122,7 +126,7 @@ def _identity(stray: StrayPilot) -> tuple[int, int, str, str]:
 
 def _worker_for(job: Job, queue: Queue, classes: Sequence[SizeClass]) -> Worker:
     # A grid job states its size in its CE's own terms, so it counts as a full-size worker.
-    is_grid = job.universe == GRID_UNIVERSE
+    is_grid = job.universe == GRID
     sized = queue if is_grid else job
     cores, memory_mb = sized.cores or 1, sized.memory_mb or 1
     resource_type = class_of_job(cores, memory_mb, classes)

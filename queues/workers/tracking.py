@@ -14,7 +14,7 @@ from jobs.models import Job
 from jobs.status import ON_A_SLOT, Status
 from pools.condor import in_batches
 from pools.models import Pool, Schedd
-from queues.models import Queue, State, Switch, Worker, WorkerRequest
+from queues.models import Intervention, Queue, State, Switch, Worker, WorkerRequest
 from queues.models.worker import ACTIVE
 from queues.workers import log_files, output
 from queues.workers.states import Verdict, judge
@@ -91,7 +91,11 @@ def entering(state: State, at: datetime) -> dict[str, Any]:
 def write_off(workers: QuerySet[Worker], by: str) -> int:
     """Should a job of theirs turn up after all, it is removed."""
     Switch.lock()
-    return workers.filter(unaccounted=True).update(
+    lost = workers.filter(unaccounted=True)
+    for queue in Queue.objects.filter(pk__in=lost.values("queue")):
+        count = lost.filter(queue=queue).count()
+        Intervention.record_count(queue, by, "Wrote off", count, "unaccounted worker")
+    return lost.update(
         unaccounted=False,
         message=f"Written off by {by}.",
         **entering(State.CANCELLED, timezone.now()),

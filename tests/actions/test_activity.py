@@ -1,6 +1,7 @@
 from django.utils import timezone
 
-from queues.models import ComputeElement, Queue
+from problems.models import Problem
+from queues.models import ComputeElement, Queue, StrayPilot
 from tests.actions.conftest import carry_out, preview
 
 RULE = {"counts": "missed", "level": "ce", "limit": 10, "window_minutes": 30}
@@ -62,4 +63,41 @@ def test_it_shows_who_asked_for_workers_and_who_cancelled_that(ann, operator, ap
             "Cancelled, with 0 made",
         ),
         ("ann", "Asked for 3 workers in the queue q", "Cancelled, with 0 made"),
+    ]
+
+
+def test_it_shows_what_operators_did_to_workers_and_outlasts_them(fake, operator, api):
+    fake.poll()
+    queue = Queue.objects.create(name="q")
+    states = "running", "idle", "idle", "running"
+    first, *_, last = (queue.workers.create(state=state) for state in states)
+    queue.workers.filter(pk=last.pk).update(unaccounted=True)
+    StrayPilot.objects.create(schedd=fake.pool.schedds.get(), cluster=1, account="a", queue=queue)
+    paths = [f"queues/{queue.pk}/{n}" for n in ("remove-waiting", "write-off", "strays/remove")]
+    for path in f"workers/{first.pk}/remove", *paths:
+        for _ in range(2):  # the second time changes nothing
+            assert operator.post(f"/api/v1/{path}/").status_code == 200
+    queue.workers.all().delete()
+    queue.delete()
+
+    assert [(row["by"], row["what"]) for row in api("activity", topic="worker")["results"]] == [
+        ("operator", "Asked to remove 1 stray pilot of the queue q"),
+        ("operator", "Wrote off 1 unaccounted worker of the queue q"),
+        ("operator", "Asked to remove 2 waiting workers of the queue q"),
+        ("operator", f"Asked to remove worker {first.pk} of the queue q"),
+    ]
+
+
+def test_it_shows_acknowledgements_and_their_withdrawal(fake, operator, api):
+    problem = Problem.objects.create(
+        pool=fake.pool, kind="bad-node", subject="n1", started_at=timezone.now()
+    )
+    for body in {"hours": 1, "note": "Ticket 12"}, {"hours": 0}:
+        operator.post(f"/api/v1/problems/{problem.pk}/acknowledge/", body)
+
+    rows = api("activity", topic="acknowledgement", by="operator")["results"]
+
+    assert [(row["what"].partition(" until")[0], row["why"], row["pool"]) for row in rows] == [
+        ("Withdrew the acknowledgements of “Bad node: n1”", None, "test"),
+        ("Acknowledged “Bad node: n1”", "Ticket 12", "test"),
     ]
