@@ -13,7 +13,7 @@ from pools.cores.stranding import Size
 from pools.cores.totals import Totals, by_site
 from pools.cores.uses import RULES, Shortage, Use
 from pools.models import Pool
-from web.templatetags.web import NO_LABEL
+from web.templatetags.web import name_in
 
 MAX_DRAIN_REASONS = 20
 
@@ -100,6 +100,4 @@ class Report:
 
     @property
     def _here(self) -> Q:
-        if not self.site:
-            return Q()
-        return Q(site=None) if self.site == NO_LABEL else Q(site=self.site)
+        return Q(site=name_in(self.site)) if self.site else Q()

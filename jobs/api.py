@@ -23,7 +23,7 @@ from jobs.serializers import (
 from pools import selection
 from pools.api import accepted
 from pools.serializers import QuestionSerializer
-from web.api import paged
+from web.api import SORT_PARAMETER, paged
 from web.forms import valid
 from web.paging import OpenEndedApiPaging
 
@@ -81,7 +81,7 @@ class SummaryViewSet(viewsets.GenericViewSet[Rollup]):
         parameters=[
             selection.POOL_PARAMETER,
             OpenApiParameter("name", description="Part of the name."),
-            OpenApiParameter("sort", description="A field, with `-` in front for descending."),
+            SORT_PARAMETER,
         ]
     )
     def list(self, request: Request) -> Response:

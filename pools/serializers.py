@@ -94,3 +94,8 @@ class PointSerializer(serializers.Serializer[Any]):
     incomplete = serializers.ListField(
         child=serializers.CharField(), help_text="The figures that lack some of their readings."
     )
+
+
+class UploadSerializer(serializers.Serializer[Any]):
+    pool = serializers.CharField(max_length=100)
+    files = serializers.ListField(child=serializers.FileField(allow_empty_file=True))

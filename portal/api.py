@@ -26,7 +26,7 @@ from pools import selection, trends
 from pools.daemons.api import DaemonViewSet
 from pools.filters import ScheddFilters
 from pools.models import Dump, Pool, Schedd
-from pools.serializers import DumpSerializer, PointSerializer
+from pools.serializers import DumpSerializer, PointSerializer, UploadSerializer
 from portal import overview, serializers
 from portal.auth.roles import UPLOAD_DUMPS
 from portal.configuration.api import ConfigurationView, ThresholdsView
@@ -89,13 +89,13 @@ class DumpViewSet(mixins.ListModelMixin, viewsets.GenericViewSet[Dump]):
     parser_classes = (MultiPartParser,)
 
     @extend_schema(
-        request=serializers.UploadSerializer,
+        request=UploadSerializer,
         responses={201: serializers.ImportedSerializer(many=True)},
     )
     def create(self, request: Request) -> Response:
         if not request.user.has_perm(UPLOAD_DUMPS):
             raise PermissionDenied("Only Operators can upload dumps.")
-        upload = body(request, serializers.UploadSerializer)
+        upload = body(request, UploadSerializer)
         _, results = import_uploads(upload["pool"], upload["files"])
         return Response(serializers.ImportedSerializer(results, many=True).data, status=201)
 

@@ -53,11 +53,6 @@ class HitSerializer(serializers.Serializer[Any]):
     url = CharField()
 
 
-class UploadSerializer(serializers.Serializer[Any]):
-    pool = CharField(max_length=100)
-    files = serializers.ListField(child=serializers.FileField(allow_empty_file=True))
-
-
 class ImportedSerializer(serializers.Serializer[Any]):
     name = CharField()
     is_new = BooleanField()

@@ -15,7 +15,7 @@ from problems import tasks
 from problems.diagnosis import idle
 from problems.diagnosis.held import held_groups, held_jobs, release_commands
 from problems.models import Problem
-from web.templatetags.web import NO_LABEL
+from web.templatetags.web import name_in
 
 
 class AcknowledgeForm(forms.Form):
@@ -50,7 +50,7 @@ class HeldForm(forms.Form):
 
     @property
     def columns(self) -> dict[str, str | None]:
-        return {key: None if name == NO_LABEL else name for key, name in self.only.items()}
+        return {key: name_in(name) for key, name in self.only.items()}
 
     def groups(self, pool: Pool) -> list[dict[str, Any]]:
         groups = held_groups(pool, self.cleaned_data["ended_within_hours"], self.columns)

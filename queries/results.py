@@ -1,7 +1,7 @@
 """What a result holds, and what it lacks. The page, the API, the command and actions share this."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -9,6 +9,7 @@ from django.core.exceptions import ValidationError
 from django.template.defaultfilters import pluralize
 
 from pools.models import Pool
+from pools.values import moment, seconds
 from queries.models import Over, Query, Result
 from queries.tally import MAX_BYTES, MAX_ROWS, Row
 from web.templatetags.web import clock
@@ -107,14 +108,8 @@ def _gaps_by_daemon(result: Result) -> Iterator[str]:
         elif daemon["state"] == "out of time":
             yield f"{name} had given {read} at the time limit of {result.time_limit_seconds} s."
         if (since := daemon["reaches_back_to"]) is not None:
-            moment = (
-                f", back to {clock(datetime.fromtimestamp(since, UTC))}" if _is_time(since) else ""
-            )
-            yield f"{name} gives only the newest {daemon['total']:,} jobs of its history{moment}."
-
-
-def _is_time(unix_time: int) -> bool:
-    return 0 < unix_time < 2**33
+            reach = f", back to {clock(oldest)}" if (oldest := moment(seconds(since))) else ""
+            yield f"{name} gives only the newest {daemon['total']:,} jobs of its history{reach}."
 
 
 def _gaps_by_limit(result: Result) -> Iterator[str]:

@@ -8,13 +8,13 @@ from pools import selection
 from shares.forms import GroupForm, UserForm
 from shares.models import AccountingAds
 from shares.serializers import AccountingGroupSerializer, GroupUserSerializer
-from web.api import paged
+from web.api import SORT_PARAMETER, paged
 from web.forms import valid
 
 PARAMETERS = [
     selection.POOL_PARAMETER,
     OpenApiParameter("name", description="Part of the name."),
-    OpenApiParameter("sort", description="A field, with `-` in front for descending."),
+    SORT_PARAMETER,
 ]
 
 

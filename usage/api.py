@@ -12,6 +12,7 @@ from rest_framework.views import APIView
 
 from pools import selection
 from pools.models import Pool
+from pools.serializers import UploadSerializer
 from usage import serializers
 from usage.forms import ReportForm
 from usage.models import Import
@@ -68,12 +69,12 @@ class ImportView(GenericAPIView[Import]):
         return paged(self, self.get_queryset().filter(pool=selection.for_api(request)))
 
     @extend_schema(
-        request=serializers.HistoryUploadSerializer,
+        request=UploadSerializer,
         responses={202: serializers.HistoryImportSerializer(many=True)},
     )
     def post(self, request: Request) -> Response:
         if not request.user.has_perm(ADD_HISTORY):
             raise PermissionDenied(ONLY_OPERATORS)
-        upload = body(request, serializers.HistoryUploadSerializer)
+        upload = body(request, UploadSerializer)
         files = add_uploads(Pool.choose(upload["pool"]), upload["files"], request.user)
         return Response(self.get_serializer(files, many=True).data, status=202)

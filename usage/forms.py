@@ -9,7 +9,7 @@ from usage.accounting.totals import DIMENSIONS
 from usage.figures import FIGURES
 from usage.report import Report
 from web.ranges import DayRangeForm, Range
-from web.templatetags.web import NO_LABEL
+from web.templatetags.web import NO_LABEL, name_in
 
 DEFAULTS = {"by": "owner", "figure": "core_hours", "kind": "jobs"}
 MOST_DAILY_BARS = 120  # unless days are asked for
@@ -62,7 +62,7 @@ class ReportForm(DayRangeForm):
             self.period.last_day,
             data["by"],
             FIGURES[data["figure"]],
-            {key: None if data[key] == NO_LABEL else data[key] for key in DIMENSIONS if data[key]},
+            {key: name_in(data[key]) for key in DIMENSIONS if data[key]},
             pilots=data["kind"] == "pilots",
         )
 

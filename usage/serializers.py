@@ -84,8 +84,3 @@ class HistoryImportSerializer(serializers.ModelSerializer[Import]):
             *("id", "pool", "name", "state", "size_bytes", "read_bytes", "jobs", "runs"),
             *("new_records", "warnings", "error", "added_by", "added_at", "ended_at"),
         )
-
-
-class HistoryUploadSerializer(serializers.Serializer[Any]):
-    pool = CharField(max_length=100)
-    files = serializers.ListField(child=serializers.FileField(allow_empty_file=True))

@@ -7,6 +7,7 @@ from typing import Any
 from django.core import exceptions
 from django.db import OperationalError
 from django.db.models import ProtectedError
+from drf_spectacular.utils import OpenApiParameter
 from rest_framework import views
 from rest_framework.exceptions import PermissionDenied, ValidationError
 from rest_framework.generics import GenericAPIView
@@ -18,6 +19,8 @@ from rest_framework.serializers import ModelSerializer, Serializer, as_serialize
 from web.strict import unused_fields
 
 log = logging.getLogger(__name__)
+
+SORT_PARAMETER = OpenApiParameter("sort", description="A field, with `-` in front for descending.")
 
 
 def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:

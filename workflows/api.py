@@ -8,12 +8,13 @@ from rest_framework.response import Response
 from jobs.models import Job
 from jobs.reports.job_counts import RECENT_HOURS, ended_within
 from pools import selection
-from web.api import paged
+from web.api import SORT_PARAMETER, paged
 from web.forms import valid
+from web.templatetags.web import name_in
 from workflows import serializers
 from workflows.completion.dags import Dag
 from workflows.completion.progress import progress_of
-from workflows.forms import DAYS, SUBJECTS, AdviceForm, ProgressForm, RankingForm, name_in
+from workflows.forms import DAYS, SUBJECTS, AdviceForm, ProgressForm, RankingForm
 from workflows.models import WorkflowRollup
 
 SUBJECT_PARAMETERS = selection.POOL_PARAMETER, OpenApiParameter("by", enum=SUBJECTS)
@@ -61,7 +62,7 @@ class SizingViewSet(viewsets.GenericViewSet[WorkflowRollup]):
         parameters=[
             *SUBJECT_PARAMETERS,
             OpenApiParameter("days", int, enum=DAYS),
-            OpenApiParameter("sort", description="A field, with `-` in front for descending."),
+            SORT_PARAMETER,
         ]
     )
     def list(self, request: Request) -> Response:

@@ -4,16 +4,12 @@ from django import forms
 
 from pools.models import Pool
 from web.filters import sort_choices, sort_rows
-from web.templatetags.web import NO_LABEL
+from web.templatetags.web import name_in
 from workflows.sizing.report import SUMS, Sizing, ranking, sizing_of
 
 SUBJECTS = "owner", "workflow"
 DAYS = 7, 1, 30  # the first is the default
 DEFAULT_SORT = "-unused_memory_gb_hours"
-
-
-def name_in(label: str) -> str | None:
-    return None if label == NO_LABEL else label
 
 
 class SubjectForm(forms.Form):

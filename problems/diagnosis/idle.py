@@ -24,7 +24,7 @@ from pools.values import moment, seconds
 from problems.diagnosis.limits import ATTRIBUTES, Cause, Limits
 from queues.membership import Membership
 from throttling.board import Board, Standing
-from web.templatetags.web import NO_LABEL, clock
+from web.templatetags.web import clock, name_in
 
 MAX_JOBS = 50_000  # the oldest of a workflow
 MAX_ANSWERS = 20
@@ -50,8 +50,7 @@ def idle_jobs(pool: Pool, subject: str) -> JobQuerySet:
     idle = Job.objects.filter(schedd__pool=pool, queued=True, status="idle")
     if not subject.startswith(WORKFLOW):
         return idle.filter(pk=int(subject))
-    name = subject.removeprefix(WORKFLOW)
-    return idle.filter(workflow=None if name == NO_LABEL else name)
+    return idle.filter(workflow=name_in(subject.removeprefix(WORKFLOW)))
 
 
 def explain(question: Question) -> dict[str, Any]:

@@ -30,6 +30,11 @@ def label(value: str | None) -> str:
     return value or NO_LABEL
 
 
+def name_in(label: str) -> str | None:
+    """Undoes `label`."""
+    return None if label == NO_LABEL else label
+
+
 @register.filter
 def breakable(name: str) -> str:
     """Lets a long name wrap where its parts meet."""

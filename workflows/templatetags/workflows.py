@@ -6,10 +6,9 @@ from django import template
 from django.template import Context
 
 from jobs.models import Job
-from web.templatetags.web import rate, size
+from web.templatetags.web import name_in, rate, size
 from workflows.completion.dags import Dag, manager_of
 from workflows.completion.progress import progress_of
-from workflows.forms import name_in
 from workflows.sizing.advice import ENOUGH_JOBS, Advice
 from workflows.sizing.needs import CORES
 from workflows.sizing.report import sizing_of
