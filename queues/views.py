@@ -1,4 +1,5 @@
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -204,15 +205,6 @@ def pause(request: HttpRequest, pk: int, ce: int | None = None) -> HttpResponse:
 
 @require_POST
 @permission_required("queues.change_queue", raise_exception=True)
-def write_off(request: HttpRequest, pk: int) -> HttpResponse:
-    queue = get_object_or_404(Queue, pk=pk)
-    count = tracking.write_off(queue.workers.all(), str(request.user))
-    messages.success(request, f"Workers written off: {count:,}.")
-    return redirect(queue)
-
-
-@require_POST
-@permission_required("queues.change_queue", raise_exception=True)
 def remove_worker(request: HttpRequest, pk: int) -> HttpResponse:
     worker = get_object_or_404(Worker, pk=pk)
     with refusals_as_messages(request):
@@ -220,31 +212,25 @@ def remove_worker(request: HttpRequest, pk: int) -> HttpResponse:
     return redirect(worker)
 
 
-@require_POST
-@permission_required("queues.change_queue", raise_exception=True)
-def remove_waiting(request: HttpRequest, pk: int) -> HttpResponse:
-    queue = get_object_or_404(Queue, pk=pk)
-    count = removal.ask_to_remove_waiting(queue, str(request.user))
-    messages.success(request, f"Waiting workers that the next cycles will remove: {count:,}.")
-    return redirect(queue)
+def _on_workers(act: Callable[[Queue, str], int], counted: str) -> Callable[..., HttpResponse]:
+    @require_POST
+    @permission_required("queues.change_queue", raise_exception=True)
+    def view(request: HttpRequest, pk: int) -> HttpResponse:
+        queue = get_object_or_404(Queue, pk=pk)
+        messages.success(request, f"{counted}: {act(queue, str(request.user)):,}.")
+        return redirect(queue)
+
+    return view
 
 
-@require_POST
-@permission_required("queues.change_queue", raise_exception=True)
-def adopt_strays(request: HttpRequest, pk: int) -> HttpResponse:
-    queue = get_object_or_404(Queue, pk=pk)
-    count = strays.adopt(queue, str(request.user))
-    messages.success(request, f"Pilots adopted as workers: {count:,}.")
-    return redirect(queue)
-
-
-@require_POST
-@permission_required("queues.change_queue", raise_exception=True)
-def remove_strays(request: HttpRequest, pk: int) -> HttpResponse:
-    queue = get_object_or_404(Queue, pk=pk)
-    count = strays.discard(queue, str(request.user))
-    messages.success(request, f"Pilots that the next cycles will remove: {count:,}.")
-    return redirect(queue)
+write_off = _on_workers(
+    lambda queue, by: tracking.write_off(queue.workers.all(), by), "Workers written off"
+)
+remove_waiting = _on_workers(
+    removal.ask_to_remove_waiting, "Waiting workers that the next cycles will remove"
+)
+adopt_strays = _on_workers(strays.adopt, "Pilots adopted as workers")
+remove_strays = _on_workers(strays.discard, "Pilots that the next cycles will remove")
 
 
 @require_POST
