@@ -109,7 +109,25 @@ class FakeSchedd(JobSource):
         return self._ads(j for j in jobs if (int(j["ClusterId"]), int(j["ProcId"])) in wanted)
 
 
-class FakePool:
+class InProcessReader:
+    """Stands in for a `Reader`, and is itself the source that operations get."""
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        pass
+
+    def call(self, operation, *arguments):
+        return operation(self, *arguments)
+
+    stream = call
+
+    def begin(self, operation, *arguments):
+        return lambda: operation(self, *arguments)
+
+
+class FakePool(InProcessReader):
     def __init__(self, pool):
         self.pool = pool
         self.listed, self.slot_ads, self.others = {}, [], {}
@@ -157,19 +175,3 @@ class FakePool:
 
     def schedd(self, location):
         return self.listed[location.name]
-
-    # What follows stands in for `child.Reader`.
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *exception):
-        pass
-
-    def call(self, operation, *arguments):
-        return operation(self, *arguments)
-
-    stream = call
-
-    def begin(self, operation, *arguments):
-        return lambda: operation(self, *arguments)

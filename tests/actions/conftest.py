@@ -6,12 +6,13 @@ from actions.models import Access
 from jobs.models import Job
 from pools.condor import CondorError
 from tests.conftest import signed_in
+from tests.fakes import InProcessReader
 
 ACTIONS = "/api/v1/job-actions/"
 STATUS_AFTER = {"hold": 5, "release": 1, "remove": 3}
 
 
-class FakeActor:
+class FakeActor(InProcessReader):
     """Stands in for the child that has the action token. `hook` runs before each command."""
 
     def __init__(self, fake):
@@ -39,15 +40,6 @@ class FakeActor:
         return [
             schedd.queue[f"{a['ClusterId']}.{a['ProcId']}"] for a in schedd._matching(constraint)
         ]
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *exception):
-        pass
-
-    def call(self, operation, *arguments):
-        return operation(self, *arguments)
 
 
 def turn_on(pool, token="d.e.f"):
