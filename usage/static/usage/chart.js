@@ -1,8 +1,6 @@
 // Draws what usage/chart.py describes. A click on a bar narrows the page to its day or month.
 function drawUsage(element) {
   const chart = JSON.parse(element.querySelector("script").textContent);
-  const style = getComputedStyle(document.body);
-  const colour = (name) => style.getPropertyValue(`--colour-${name}`).trim();
   const iso = (time) => time.toISOString().slice(0, 10);
   const next = (day, monthly) => {
     const time = new Date(day);
@@ -10,8 +8,6 @@ function drawUsage(element) {
     else time.setUTCDate(time.getUTCDate() + 1);
     return iso(time);
   };
-  // Plotly reads tags in a name, and a name is its owner's text.
-  const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;");
   const shortened = (text) => (text.length > 36 ? `${text.slice(0, 16)}…${text.slice(-18)}` : text);
   const period = chart.monthly ? "M1" : 86400000;
   const days = (new Date(chart.period[1]) - new Date(chart.period[0])) / 86400000 + 1;
@@ -23,7 +19,7 @@ function drawUsage(element) {
     xperiod: period,
     xperiodalignment: "middle",
     width: 0.8 * 86400000 * (chart.monthly ? 30 : 1), // Plotly draws a lone bar as a hairline
-    name: plain(shortened(stack.label)),
+    name: asText(shortened(stack.label)),
     marker: { color: colour(stack.colour) },
     hovertemplate: "%{y:,.2~f}",
   }));
@@ -38,11 +34,11 @@ function drawUsage(element) {
     line: { width: 0 },
     layer: "below",
   }));
-  const axis = { gridcolor: colour("track"), zerolinecolor: colour("track"), fixedrange: true, automargin: true };
   const layout = {
+    ...themedLayout(),
     barmode: "stack",
     xaxis: {
-      ...axis,
+      ...axis(),
       type: "date",
       range: [chart.period[0], next(chart.period[1], chart.monthly)],
       showgrid: false,
@@ -51,16 +47,8 @@ function drawUsage(element) {
       tickformat: chart.monthly ? "%b\n%Y" : "%b %-d\n%Y",
       hoverformat: chart.monthly ? "%B %Y" : "%Y-%m-%d",
     },
-    yaxis: { ...axis, rangemode: "tozero" },
+    yaxis: { ...axis(), rangemode: "tozero" },
     shapes,
-    margin: { l: 10, r: 10, t: 10, b: 10 },
-    showlegend: true,
-    legend: { orientation: "h", traceorder: "normal", x: 0, y: 1, yanchor: "bottom", itemclick: false, itemdoubleclick: false },
-    hovermode: "x unified",
-    hoverlabel: { bgcolor: style.getPropertyValue("--bs-body-bg"), namelength: -1 },
-    font: { family: style.fontFamily, color: style.color, size: 12 },
-    paper_bgcolor: "transparent",
-    plot_bgcolor: "transparent",
   };
   const plot = element.querySelector("div");
   Plotly.react(plot, bars, layout, { displayModeBar: false, responsive: true });

@@ -4,10 +4,7 @@ const MARK_COLOURS = { problem: "held", throttle: "stale", edit: "other" };
 // Plotly's own second line has the year, for which there is no room between ticks that are hours apart.
 const TICKS = [{ dtickrange: [60_000, 43_200_000], value: "%H:%M\n%b %-d" }];
 
-const colour = (name) => getComputedStyle(document.body).getPropertyValue(`--colour-${name}`).trim();
 const readJson = (script) => (script ? JSON.parse(script.textContent) : []);
-// Plotly takes its labels as markup.
-const asText = (text) => text.replace(/[&<>]/g, (sign) => `&#${sign.charCodeAt(0)};`);
 
 function drawChart(element) {
   const chart = readJson(element.querySelector("script"));
@@ -112,8 +109,6 @@ function markTraces(marks) {
 }
 
 function layout(chart, marks, zooms) {
-  const style = getComputedStyle(document.body);
-  const axis = { gridcolor: colour("track"), zerolinecolor: colour("track"), fixedrange: true, automargin: true };
   const highest = Math.max(0, ...chart.lines.flatMap((line) => line.highs ?? line.values), ...(chart.earlier?.values.flat() ?? []));
   const shapes = stretches(chart.shaded).map(([first, last]) => ({
     type: "rect",
@@ -127,19 +122,12 @@ function layout(chart, marks, zooms) {
     layer: "below",
   }));
   return {
-    xaxis: { ...axis, type: "date", range: [...chart.period], fixedrange: !zooms, showgrid: false, tickangle: 0, nticks: 6, hoverformat: "%Y-%m-%d %H:%M", tickformatstops: TICKS },
-    yaxis: { ...axis, range: [0, 1.05 * highest || 1], ticksuffix: chart.unit, domain: [0, marks.length ? 0.84 : 1] },
+    ...themedLayout(),
+    xaxis: { ...axis(), type: "date", range: [...chart.period], fixedrange: !zooms, showgrid: false, tickangle: 0, nticks: 6, hoverformat: "%Y-%m-%d %H:%M", tickformatstops: TICKS },
+    yaxis: { ...axis(), range: [0, 1.05 * highest || 1], ticksuffix: chart.unit, domain: [0, marks.length ? 0.84 : 1] },
     yaxis2: { visible: false, fixedrange: true, range: [2.5, -0.5], domain: [0.86, 1] },
     shapes,
-    margin: { l: 10, r: 10, t: 10, b: 10 },
-    showlegend: true,
-    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", itemclick: false, itemdoubleclick: false },
-    hovermode: "x unified",
     hoversubplots: "axis",
-    hoverlabel: { bgcolor: style.getPropertyValue("--bs-body-bg"), namelength: -1 },
-    font: { family: style.fontFamily, color: style.color, size: 12 },
-    paper_bgcolor: "transparent",
-    plot_bgcolor: "transparent",
   };
 }
 

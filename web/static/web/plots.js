@@ -1,0 +1,19 @@
+// What every Plotly chart has in common: the theme's look, and safe labels.
+const colour = (name) => getComputedStyle(document.body).getPropertyValue(`--colour-${name}`).trim();
+// Plotly takes its labels as markup.
+const asText = (text) => text.replace(/[&<>]/g, (sign) => `&#${sign.charCodeAt(0)};`);
+const axis = () => ({ gridcolor: colour("track"), zerolinecolor: colour("track"), fixedrange: true, automargin: true });
+
+function themedLayout() {
+  const style = getComputedStyle(document.body);
+  return {
+    margin: { l: 10, r: 10, t: 10, b: 10 },
+    showlegend: true,
+    legend: { orientation: "h", traceorder: "normal", x: 0, y: 1, yanchor: "bottom", itemclick: false, itemdoubleclick: false },
+    hovermode: "x unified",
+    hoverlabel: { bgcolor: style.getPropertyValue("--bs-body-bg"), namelength: -1 },
+    font: { family: style.fontFamily, color: style.color, size: 12 },
+    paper_bgcolor: "transparent",
+    plot_bgcolor: "transparent",
+  };
+}
