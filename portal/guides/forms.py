@@ -150,6 +150,7 @@ class QueueForm(ChangesOnly[Queue]):
         queue = Queue(pool=pool, template=template, cores=1, memory_mb=1000)
         queue.mode, queue.demand = Queue.Mode.DRY_RUN, Queue.Demand.ON_REQUEST
         queue.max_workers = FIRST_MAX_WORKERS
+        queue.job_sums_used = ""  # or a job that asks for 1 MB would get a pilot of 1 MB
         queue.executable_file = "" if template.name == LOCAL_PILOT else "pilot.sh"
         return cls(data, queue, pool, template)
 

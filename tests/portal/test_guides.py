@@ -142,6 +142,15 @@ def test_testing_a_dry_run_sends_one_pilot_and_not_its_demand(fake, admin, make_
     assert len(fake.a.queue) == 1
 
 
+def test_pilots_have_the_size_that_was_typed_however_small_the_jobs_are(fake, make_queue):
+    make_queue(cores="2", memory_mb="3000")
+    Queue.objects.update(mode="active", demand="follow-jobs", job_constraint="true")
+    fake.a.submit(RequestCpus=1, RequestMemory=1)
+    for _ in range(2):
+        fake.poll()
+    assert list(Worker.objects.values_list("cores", "memory_mb")) == [(2, 3000)]
+
+
 def test_a_refused_pilot_can_be_sent_again(fake, admin, make_queue):
     fake.a.refuses = lambda commands: True
     page = send(admin, make_queue())
