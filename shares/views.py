@@ -31,3 +31,6 @@ class UserList(GroupList):
     noun = "user"
     serializer_class = GroupUserSerializer
     form_class = UserForm
+
+    def lacking(self) -> set[str]:
+        return set() if self.pool.group_names else {"group"}
