@@ -2,7 +2,7 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import Any, Self
 
-from django.db import models
+from django.db import connection, models
 from django.db.models.expressions import RawSQL
 from django.urls import reverse
 
@@ -103,8 +103,11 @@ class JobQuerySet(models.QuerySet["Job"]):
             return self.none()
         pairs = ", ".join(f"({job[0]:d}, {job[1]:d})" for job in jobs)
         join = "jobs_job ON cluster = column1 AND proc = column2"
-        ids = f"SELECT id FROM (VALUES {pairs}) AS wanted JOIN {join}"  # noqa: S608
-        return self.filter(pk__in=RawSQL(ids, []))  # noqa: S611
+        # Not a subquery: on poor statistics, PostgreSQL runs that again for each job of a schedd.
+        with connection.cursor() as cursor:
+            cursor.execute(f"SELECT id FROM (VALUES {pairs}) AS wanted JOIN {join}")  # noqa: S608
+            ids = ", ".join(f"{pk:d}" for [pk] in cursor.fetchall())
+        return self.filter(pk__in=RawSQL(ids, [])) if ids else self.none()  # noqa: S611
 
 
 def _index_of_known(column: str, *more: str) -> models.Index:
