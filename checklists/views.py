@@ -155,6 +155,7 @@ class AttributePage(CoveragePage):
 
 class CoveredJobs(JobList):
     template_name = "checklists/jobs.html"
+    is_whole = False
 
     def listing(self) -> Listing:
         self.entry = _entry(**self.kwargs)

@@ -19,32 +19,37 @@ from web.lists import Listing
 from web.paging import OpenEndedPages
 
 
-class JobList(PoolListPage):
+class JobsPage(PoolListPage):
+    def lacking(self) -> set[str]:
+        return lacked_by(self.pool)
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        return super().get_context_data(known=job_counts.Knowledge.about(self.pool), **kwargs)
+
+
+class JobList(JobsPage):
     template_name = "jobs/jobs.html"
     noun = "job"
     default_sort = "-submitted_at"
     filterset_class = JobFilters
     serializer_class = JobSerializer
+    is_whole = True  # if not, it has filters of its own, which an action would not know
 
     def rows(self) -> QuerySet[Job]:
         return Job.objects.prefetch_related("schedd__pool", "desired_sites")
-
-    def lacking(self) -> set[str]:
-        return lacked_by(self.pool)
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         lacking = kwargs.get("lacking", ())
         chosen = table.chosen_by(self.request.user, lacking)
         return super().get_context_data(
-            known=job_counts.Knowledge.about(self.pool),
-            is_whole=type(self) is JobList,  # a subclass has only some jobs, by filters of its own
+            is_whole=self.is_whole,
             columns=table.layout(chosen),
             columns_form=table.ColumnsForm.showing(chosen, lacking),
             **kwargs,
         )
 
 
-class ClusterList(PoolListPage):
+class ClusterList(JobsPage):
     template_name = "jobs/clusters.html"
     noun = "cluster"
     serializer_class = ClusterSerializer
@@ -54,12 +59,8 @@ class ClusterList(PoolListPage):
         filters = ClusterFilters(self.parameters(), Job.objects.all(), request=self.request)
         return Listing(filters.form, Clusters(filters.qs))
 
-    def lacking(self) -> set[str]:
-        return lacked_by(self.pool)
-
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         return super().get_context_data(
-            known=job_counts.Knowledge.about(self.pool),
             statuses={name: ",".join(which) for name, which in COUNTED.items()},
             **kwargs,
         )

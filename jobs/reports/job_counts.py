@@ -59,6 +59,11 @@ def recent_hours(pool: Pool, hours: int = RECENT_HOURS) -> range:
     return range(hour_of(pool.now) - hours + 1, MAX_INT)
 
 
+def current(pool: Pool) -> QuerySet[Rollup]:
+    """Those of the queue and of the jobs that ended lately."""
+    return rollups_of(pool, recent_hours(pool))
+
+
 def start_of_hour(hour: int) -> datetime:
     return datetime.fromtimestamp(hour * 3600, UTC)
 
@@ -122,11 +127,11 @@ def unmaterialized_jobs(pool: Pool) -> int | None:
 
 def summary(pool: Pool, by: str) -> list[dict[str, Any]]:
     """A row for each value of `by`, over the queue and the jobs that ended lately."""
-    return list(_current(pool).values(by).annotate(**_sums(pool)))
+    return list(current(pool).values(by).annotate(**_sums(pool)))
 
 
 def overall(pool: Pool, **only: str | None) -> dict[str, Any]:
-    return Knowledge.about(pool).counts(_current(pool).filter(**only).aggregate(**_sums(pool)))
+    return Knowledge.about(pool).counts(current(pool).filter(**only).aggregate(**_sums(pool)))
 
 
 def by_schedd(pools: Iterable[Pool]) -> dict[int, dict[str, Any]]:
@@ -149,10 +154,6 @@ def trend_figures(pool: Pool) -> dict[str, int | None]:
     if not pool.stale:
         figures["cores"] = pool.cores
     return figures
-
-
-def _current(pool: Pool) -> QuerySet[Rollup]:
-    return rollups_of(pool, recent_hours(pool))
 
 
 def _sums(pool: Pool) -> dict[str, Any]:
