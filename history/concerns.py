@@ -8,6 +8,7 @@ from checklists.models import Entry
 from history.subjects import Subject
 from jobs.ads import holds
 from jobs.models import Job
+from jobs.reports import job_counts
 from pools.models import Daemon, Pool
 from problems.detectors.daemon_health import subject_of
 from problems.models import Kind, Problem
@@ -79,9 +80,8 @@ def _of_queues(own: QuerySet[Queue]) -> Q:
 def _of_subject(subject: Subject) -> Q:
     """Its own, and those of the workflows, nodes and holds that its stored jobs have."""
     name = subject.name
-    queued = set(
-        subject.recent_rollups.filter(queued=True).values_list("workflow", "status", "hold_code")
-    )
+    rollups = job_counts.rollups(subject.pool).filter(queued__in=[True], **subject.only)
+    queued = list(rollups.values_list("workflow", "status", "hold_code").distinct())
     held = {holds.words(code) for _, status, code in queued if status == "held"}
     own = Q(kind=Kind.HELD_SPIKE, subject__in=held, ended_at=None)
     if subject.kind == "site":

@@ -90,7 +90,7 @@ def readings(
     if not hours:
         return
     sums: dict[tuple[str, int], dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
-    ended = job_counts.rollups_of(pool, hours).filter(
+    ended = job_counts.rollups_of(pool, hours, job_counts.table_by(*kinds)).filter(
         status__in=ENDED, ended_hour__gte=hours.start, ended_hour__lt=hours.stop, **only
     )
     for row in ended.values("ended_hour", *kinds).annotate(**SUMS):

@@ -1,14 +1,16 @@
 """How a site, workflow, owner or group is doing: now, and over the last 24 hours."""
 
+from collections import Counter
 from typing import Any
 
-from django.db.models import Q, Sum
+from django.db.models import Sum
 
 from history import concerns, endings, queue_readings
 from history.subjects import Subject
 from jobs.reports import job_counts
 from jobs.reports.demand import Demand
 from jobs.reports.efficiency import ratio
+from pools.models import Pool
 from problems.models import WORST_FIRST
 
 # Its jobs fail often if this many failed, and either at the first rate, or at the second and at
@@ -41,23 +43,24 @@ def fails_often(failed: int, rate: float | None, elsewhere: float | None) -> boo
 def _failures(subject: Subject) -> dict[str, Any]:
     """Of the completed jobs whose outcome is known."""
     pool = subject.pool
-    hours = job_counts.recent_hours(pool)
-    recent = job_counts.rollups_of(pool, hours).filter(ended_hour__gte=hours.start)
-    own, failed = Q(**subject.only), Q(succeeded=False)
-    sums = recent.filter(status="completed", succeeded__isnull=False).aggregate(
-        all=Sum("jobs", default=0),
-        all_failed=Sum("jobs", filter=failed, default=0),
-        own=Sum("jobs", filter=own, default=0),
-        own_failed=Sum("jobs", filter=own & failed, default=0),
-    )
-    rate = ratio(sums["own_failed"], sums["own"])
-    elsewhere = ratio(sums["all_failed"] - sums["own_failed"], sums["all"] - sums["own"])
+    own, own_failed = _completed(pool, **subject.only)
+    every, every_failed = _completed(pool)
+    rate, elsewhere = ratio(own_failed, own), ratio(every_failed - own_failed, every - own)
     return {
-        "completed_jobs": sums["own"] if job_counts.Knowledge.about(pool).history else None,
+        "completed_jobs": own if job_counts.Knowledge.about(pool).history else None,
         "failure_rate": rate,
         "failure_rate_elsewhere": elsewhere,
-        "fails_often": fails_often(sums["own_failed"], rate, elsewhere),
+        "fails_often": fails_often(own_failed, rate, elsewhere),
     }
+
+
+def _completed(pool: Pool, **only: str | None) -> tuple[int, int]:
+    """All of them, and those that failed."""
+    recent = job_counts.current(pool, job_counts.table_by(*only)).filter(
+        job_counts.ended_within(pool, job_counts.RECENT_HOURS), status="completed", **only
+    )
+    jobs = Counter(dict(recent.values_list("succeeded").annotate(Sum("jobs"))))
+    return jobs[True] + jobs[False], jobs[False]
 
 
 def _of_site(site: Subject) -> dict[str, int | None]:

@@ -2,14 +2,12 @@
 
 from dataclasses import dataclass
 
-from django.db.models import QuerySet
-
-from jobs.models import DaySum, Rollup
-from jobs.reports import job_counts
+from jobs.models import LABELS
+from jobs.reports import names
 from pools.models import Pool
 from web.templatetags.web import NO_LABEL
 
-KINDS = job_counts.LABELS
+KINDS = LABELS
 
 
 @dataclass(frozen=True)
@@ -26,11 +24,5 @@ class Subject:
         return {self.kind: None if self.name == NO_LABEL else self.name}
 
     @property
-    def recent_rollups(self) -> QuerySet[Rollup]:
-        recent = job_counts.rollups_of(self.pool, job_counts.recent_hours(self.pool))
-        return recent.filter(**self.only)
-
-    @property
-    def has_jobs(self) -> bool:
-        days = DaySum.objects.filter(schedd__pool=self.pool, by=self.kind)
-        return days.filter(name=self.only[self.kind]).exists() or self.recent_rollups.exists()
+    def has_had_jobs(self) -> bool:
+        return names.seen_in(self.pool, self.kind).filter(name=self.only[self.kind] or "").exists()

@@ -2,6 +2,7 @@ from functools import partial
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
 
 from history import concerns, endings, queue_readings
 from history.standing import has_a_past, standing
@@ -11,6 +12,7 @@ from pools.selection import PoolPage
 from web.charts import Chart, ChartPanel, Line
 from web.forms import refuse_unused
 from web.ranges import Range
+from workflows.sizing.report import sizing_of
 
 RUNNING = Line("running_cores", "Running", "running", "area")
 OFFERED = Line("offered_cores", "Offered", "offered", "dashed")
@@ -37,31 +39,55 @@ ENDINGS = (
 )
 
 
-class HomePage(PoolPage):
+class SubjectPage(PoolPage):
     """Of a site, workflow, owner or group. Its past is there even when its jobs are gone."""
-
-    template_name = "history/home.html"
 
     def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         kind = kwargs["kind"]
         form = GroupForm(request.GET.dict() | {"by": kind})
         refuse_unused(form, request.GET, also=("pool", "compare"))
         if not form.is_valid():
-            return self.render_to_response(self.get_context_data(form=form, kind=kind), status=400)
+            context = self.get_context_data(form=form, kind=kind)
+            return render(request, HomePage.template_name, context, status=400)
         subject = Subject(self.pool, kind, form.cleaned_data["name"])
-        now = standing(subject)
-        context = self.get_context_data(
-            subject=subject,
-            kind=kind,
-            name=subject.name,
-            now=now,
-            is_known=_is_known(subject),
-            queues=concerns.queues(subject),
-            subgroups=_subgroups(subject),
-            charts=self._charts(subject, form.range(self.pool.now), now),
-            **breakdowns(form, self.pool),
-        )
+        content = self.content(subject, form)
+        context = self.get_context_data(subject=subject, kind=kind, name=subject.name, **content)
         return self.render_to_response(context)
+
+    def content(self, subject: Subject, form: GroupForm) -> dict[str, Any]:
+        return {}
+
+
+class Breakdowns(SubjectPage):
+    """This and the next are parts of a home page, which fetches them once it is shown."""
+
+    template_name = "jobs/breakdowns.html"
+
+    def content(self, subject: Subject, form: GroupForm) -> dict[str, Any]:
+        return breakdowns(form, self.pool)
+
+
+class RightSizing(SubjectPage):
+    template_name = "workflows/sizing_panel.html"
+
+    def content(self, subject: Subject, form: GroupForm) -> dict[str, Any]:
+        return {"sizing": sizing_of(self.pool, subject.kind, subject.only[subject.kind])}
+
+
+class HomePage(SubjectPage):
+    template_name = "history/home.html"
+
+    def content(self, subject: Subject, form: GroupForm) -> dict[str, Any]:
+        now, period = standing(subject), form.range(self.pool.now)
+        return {
+            "now": now,
+            "only": {subject.kind: subject.name},
+            "range": period,
+            "is_known": _is_known(subject),
+            "queues": concerns.queues(subject),
+            "subgroups": _subgroups(subject),
+            "charts": self._charts(subject, period, now),
+        }
 
     def _charts(self, subject: Subject, period: Range, now: dict[str, Any]) -> ChartPanel:
         panel = ChartPanel(self.request.GET, self.pool.now, period)
@@ -79,7 +105,7 @@ def _is_known(subject: Subject) -> bool:
         has_a_past(subject)
         or (kind == "group" and subject.name in pool.group_names)
         or (kind == "site" and pool.machines.filter(**subject.only).exists())
-        or subject.has_jobs
+        or subject.has_had_jobs
     )
 
 

@@ -7,9 +7,10 @@ from django import forms
 from django.db.models import Q, QuerySet, Sum
 
 from jobs.ads.progress import State
-from jobs.models import DemandRollup, Rollup
+from jobs.models import LABELS, BriefRollup, DemandRollup, Rollup
+from jobs.reports import names
 from jobs.reports.demand_filters import DemandFilters
-from jobs.reports.job_counts import ended_within
+from jobs.reports.job_counts import BRIEF_COLUMNS, ended_within
 from jobs.status import Status
 from pools.filters import PoolFilter
 from pools.models import Pool, Schedd
@@ -38,8 +39,9 @@ def job_id_filter(text: str) -> Q | None:
     return wanted
 
 
-def _label_filter(label: str) -> NamesFilter:
-    return NamesFilter(label=label, names_in=Rollup.objects.all)
+class LabelFilter(NamesFilter):
+    def names(self) -> Rows:
+        return names.of_any_pool(self.field_name)
 
 
 class ScheddsFilter(NamesFilter):
@@ -55,10 +57,10 @@ class RollupFilters(Filters):
     pool = PoolFilter(method="filter_pool")
     queued = YesNoFilter(label="Show", yes="In the queue", no="In the history")
     status = ChoicesFilter(choices=Status.choices, label="Status")
-    owner = _label_filter("Owner")
-    workflow = _label_filter("Workflow")
-    site = _label_filter("Site")
-    group = _label_filter("Accounting group")
+    owner = LabelFilter(label="Owner")
+    workflow = LabelFilter(label="Workflow")
+    site = LabelFilter(label="Site")
+    group = LabelFilter(label="Accounting group")
     schedd = ScheddsFilter("name", label="Schedd")
     progress = ChoicesFilter(
         "progress_state", choices=[(s, s.capitalize()) for s in get_args(State)], label="Progress"
@@ -66,15 +68,14 @@ class RollupFilters(Filters):
     succeeded = YesNoFilter(label="Succeeded")
     exit_code = NumbersFilter(label="Exit code", limit=MAX_INT)
     hold_code = NumbersFilter(label="Hold code", limit=MAX_INT)
-    hold_pattern = _label_filter("Hold message (masked)")
-    subsite = _label_filter("Subsite")
-    input_location = NamesFilter(
+    hold_pattern = LabelFilter(label="Hold message (masked)")
+    subsite = LabelFilter(label="Subsite")
+    input_location = LabelFilter(
         label="Input",
         help_text="Onsite or Offsite.",
-        names_in=Rollup.objects.all,
         spelling=str.capitalize,
     )
-    primary_dataset = _label_filter("Dataset")
+    primary_dataset = LabelFilter(label="Dataset")
     ended_within_hours = WholeNumberFilter(
         method="filter_ended",
         min_value=1,
@@ -115,6 +116,7 @@ class JobFilters(RollupFilters, DemandFilters):
         form = DaysForm
 
     fit_rollups = frozenset(RollupFilters.base_filters)
+    fit_brief = fit_rollups & (BRIEF_COLUMNS | {"pool", "ended_within_hours"})
     fit_demand = frozenset(
         ["pool", "schedd", "queued", "status", "workflow", *DemandFilters.base_filters]
     )
@@ -139,8 +141,8 @@ class JobFilters(RollupFilters, DemandFilters):
     ended_from = DayFilter("ended_at", "Ended from")
     ended_to = DayFilter("ended_at", "Ended to", closes=True)
     sort = SortFilter(
-        *("ended_at", "status", "owner", "group", "workflow", "site"),
-        *("cores", "memory_mb", "run_seconds", "cpu_efficiency"),
+        *("ended_at", "status", "cores", "memory_mb", "run_seconds", "cpu_efficiency"),
+        **{name: (name, "status") for name in LABELS},
         submitted_at=("submitted_at", "schedd_id", "cluster", "proc"),
         job_id=("cluster", "proc"),
     )
@@ -160,6 +162,11 @@ class JobFilters(RollupFilters, DemandFilters):
             if rollups is not everything or not used <= self.fit_demand:
                 return None
             rollups = DemandRollup.objects.all()
+        elif rollups is everything and used <= self.fit_brief:
+            rollups = BriefRollup.objects.all()
+        elif "ended_within_hours" in used:  # the index begins with these two
+            schedds = list(Schedd.objects.values_list("pk", flat=True))
+            rollups = rollups.filter(schedd__in=schedds, queued__in=[True, False])
         return self.count_in(rollups, used)
 
     def count_in(self, rollups: Rows, used: set[str]) -> int:

@@ -10,8 +10,8 @@ from django.urls import reverse
 from history.standing import has_a_past
 from history.subjects import Subject
 from jobs.filters import job_id_filter
-from jobs.models import Job
-from jobs.reports import job_counts
+from jobs.models import LABELS, Job
+from jobs.reports.names import seen_in
 from pools.models import Pool
 from pools.values import host_in
 
@@ -50,7 +50,7 @@ def search(pool: Pool, query: str) -> list[Hit]:
         ]
         if len(found) > HITS_OF_A_KIND:
             hits.append(Hit("job", f"All jobs of {query}", page("jobs", job_id=query)))
-    for kind in job_counts.LABELS:
+    for kind in LABELS:
         hits += _hits(kind, _names(pool, kind, query), home(kind), page(f"{kind}s", name=query))
     schedds = _containing(pool.schedds.all(), "name", query)
     hits += _hits("schedd", schedds, lambda name: page("jobs", schedd=name), page("daemons"))
@@ -71,7 +71,7 @@ def _hits(kind: str, names: Sequence[str], url_of: Callable[[str], str], rest: s
 
 def _names(pool: Pool, kind: str, query: str) -> list[str]:
     """One whose jobs have expired is found by its whole name."""
-    names = set(_containing(job_counts.rollups(pool), kind, query))
+    names = set(_containing(seen_in(pool, kind), "name", query))
     if kind == "group":
         names.update(name for name in pool.group_names if query.lower() in name.lower())
     elif kind == "site":

@@ -60,7 +60,7 @@ class Membership:
     def _lists(self) -> Mapping[int, Sequence[str]]:
         if not self.queues:
             return {}
-        rollups = job_counts.rollups_of(self.pool, job_counts.recent_hours(self.pool))
+        rollups = job_counts.current(self.pool)
         return shared_values.name_lists(
             rollups.values_list("constraints_met", flat=True).distinct()
         )

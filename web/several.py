@@ -133,33 +133,31 @@ class NamesFilter(TextsFilter):
     """Names, patterns, or `NO_LABEL` for rows that have none.
 
     Text that is the name of something means that thing alone, whatever characters it has, so a
-    link to a name always opens its rows. `names_in` gives a small table that has every name.
+    link to a name always opens its rows.
     """
 
     field_class = _NamesField
 
-    def __init__(
-        self,
-        *args: Any,
-        names_in: Callable[[], Rows] | None = None,
-        spelling: Callable[[str], str] = str,
-        **kwargs: Any,
-    ) -> None:
-        self.names_in, self.spelling = names_in, spelling
+    def __init__(self, *args: Any, spelling: Callable[[str], str] = str, **kwargs: Any) -> None:
+        self.spelling = spelling
         kwargs.setdefault("help_text", NAMES_HELP)
         super().__init__(*args, item=forms.CharField(max_length=MAX_LENGTH), **kwargs)
+
+    def names(self) -> Rows | None:
+        """A small table that has every name in a column like ours, if there is one."""
+        return None
 
     def filter(self, qs: Rows, value: list[str]) -> Rows:
         if not value:
             return qs
-        known = self.names_in() if self.names_in else qs.model._default_manager.all()
         wanted = Q(pk__in=[])
-        for part in self._parts(value, known):
+        for part in self._parts(value, qs.model._default_manager.all()):
             wanted |= part
         return qs.filter(wanted)
 
-    def _parts(self, texts: list[str], known: Rows) -> Iterator[Q]:
-        column = self.field_name
+    def _parts(self, texts: list[str], rows: Rows) -> Iterator[Q]:
+        column, listed = self.field_name, self.names()
+        known = rows if listed is None else listed
         for text in texts:
             is_name = not re.search(r"[,*?]", text) or known.filter(**{column: text}).exists()
             for part in [text] if is_name else _split(text):
@@ -167,7 +165,7 @@ class NamesFilter(TextsFilter):
                     yield Q(**{f"{column}__isnull": True})
                 elif is_name or not re.search(r"[*?]", part):
                     yield Q(**{column: self.spelling(part)})
-                elif self.names_in:  # the database can then use the index of the large table
+                elif listed is not None:  # the database can then use the large table's index
                     names = known.filter(_Like.of(column, part)).values_list(column, flat=True)
                     yield Q(**{f"{column}__in": list(names.order_by().distinct())})
                 else:

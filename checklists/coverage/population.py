@@ -13,13 +13,13 @@ from checklists.coverage.counts import Coverage, Jobs, add_up
 from checklists.models import Checklist, CoverageRollup, Entry
 from checklists.plan import opening_key, value_key
 from jobs import shared_values
-from jobs.models import Evaluation, Job, hour_of
+from jobs.models import LABELS, Evaluation, Job, hour_of
 from jobs.reports import job_counts
 from pools.models import Pool
 from pools.validators import split_names
 from pools.values import moment
 
-COLUMNS = ("schedd", *job_counts.LABELS)
+COLUMNS = ("schedd", *LABELS)
 NICKNAMES = {"agent": "WMAgent_AgentName", "tool": "CMS_SubmissionTool"}
 
 Groups = dict[str | None, list[Jobs]]

@@ -6,7 +6,7 @@ from django.conf import settings
 from django.db import transaction
 
 from jobs import shared_values
-from jobs.ingest import day_sums, rollups
+from jobs.ingest import day_sums, names, rollups
 from jobs.models import HistoryGap, Job, Rollup, Run, hour_of
 from pools.models import Pool, Schedd
 
@@ -23,6 +23,7 @@ def expire(now: datetime) -> None:
             for model in rollups.all_rollups():
                 model._default_manager.filter(**which).delete()
             day_sums.forget(schedd, hour_of(limit))
+    names.expire(schedds, limit)
     HistoryGap.objects.filter(schedd__in=schedds, ends_at__lt=limit).delete()
     schedds.filter(listed=False, listed_at__lt=limit).delete()
     shared_values.expire(now)

@@ -23,7 +23,7 @@ from django.db.models import (
 from django.db.models.functions import Cast, Coalesce, Concat
 
 from jobs.ads.parsers import FIRST_REPORT_SECONDS
-from jobs.ingest import day_sums
+from jobs.ingest import day_sums, names
 from jobs.models import BaseRollup, Job
 from jobs.models.job import GROUP
 from jobs.status import ENDED, GRID, ON_A_SLOT, ON_THE_SCHEDD, WAITING
@@ -46,13 +46,13 @@ MERGES: dict[str, Any] = {"least": min, "greatest": max}  # by the first word of
 
 def roll_up_queue(schedd: Schedd) -> None:
     mark_copied(schedd)
-    _remake(Q(schedd=schedd, queued=True), all_rollups())
+    _remake(schedd, Q(queued=True), all_rollups())
 
 
 def roll_up_hours(schedd: Schedd, hours: Collection[int | None]) -> None:
     if hours:
         models = [model for model in all_rollups() if not model.of_queue_only]
-        _remake(Q(schedd=schedd, queued=False, ended_hour__in=hours), models)
+        _remake(schedd, Q(queued=False, ended_hour__in=hours), models)
         day_sums.follow_changes(schedd, hours)
 
 
@@ -83,7 +83,8 @@ def mark_copied(schedd: Schedd) -> bool:
     return bool(found)
 
 
-def _remake(which: Q, models: list[type[BaseRollup]]) -> None:
+def _remake(schedd: Schedd, which: Q, models: list[type[BaseRollup]]) -> None:
+    which &= Q(schedd=schedd)
     counts = {
         "jobs": Count("*"),
         "unsized_jobs": Count("*") - Count("cores"),
@@ -107,6 +108,7 @@ def _remake(which: Q, models: list[type[BaseRollup]]) -> None:
         for model in models:
             model._default_manager.filter(which).delete()
             insert(model, _merged(groups, model))
+        names.note(schedd, groups)
 
 
 def _merged(groups: list[Row], model: type[BaseRollup]) -> list[Row]:

@@ -1,12 +1,22 @@
 from jobs.models.column_choice import ColumnChoice
-from jobs.models.job import Evaluation, Job, JobQuerySet, NameList, hour_of
+from jobs.models.job import LABELS, Evaluation, Job, JobQuerySet, NameList, hour_of
 from jobs.models.poll import HistoryGap, PollState
-from jobs.models.rollup import USAGE, BaseRollup, DaySum, DemandRollup, Rollup
+from jobs.models.rollup import (
+    USAGE,
+    BaseRollup,
+    BriefRollup,
+    DaySum,
+    DemandRollup,
+    Rollup,
+    SeenName,
+)
 from jobs.models.run import Run
 
 __all__ = [
+    "LABELS",
     "USAGE",
     "BaseRollup",
+    "BriefRollup",
     "ColumnChoice",
     "DaySum",
     "DemandRollup",
@@ -18,5 +28,6 @@ __all__ = [
     "PollState",
     "Rollup",
     "Run",
+    "SeenName",
     "hour_of",
 ]

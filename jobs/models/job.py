@@ -14,6 +14,8 @@ from pools.condor import JobId, JobKey
 from pools.models import Schedd
 from pools.values import moment
 
+LABELS = ("owner", "workflow", "site", "group")  # each name in these has a home page
+
 
 def hour_of(moment: datetime) -> int:
     return int(moment.timestamp()) // 3600
@@ -149,7 +151,7 @@ class Job(Placement, JobGroup, Evaluated, DetailColumns):
                 fields=["submitted_at", "schedd", "cluster", "proc", "id"], name="job_by_submission"
             ),
             # Lists break ties by id, which matters where millions of jobs have a few values.
-            *(_index_of_known(name, "id") for name in ("owner", "group", "workflow", "site")),
+            *(_index_of_known(name, "status", "id") for name in LABELS),
             *(_index_of_known(name, "id") for name in ("cores", "memory_mb")),
             models.Index(fields=["status", "id"], name="job_by_status"),
             *map(_index_of_known, ("node", "primary_dataset", "worker_tag", "hold_pattern")),

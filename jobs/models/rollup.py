@@ -62,7 +62,30 @@ class Rollup(BaseRollup, JobGroup, Consumption):
     class Meta:
         indexes = (
             models.Index(fields=["schedd", "queued", "ended_hour"], name="rollup_by_schedd"),
+            models.Index(fields=["site", "queued", "ended_hour"], name="rollup_by_site"),
         )
+
+    def __str__(self) -> str:
+        return f"{self.jobs} {self.status}"
+
+
+class BriefRollup(BaseRollup):
+    """The main rollup without sites and exit codes, which make most of its rows in a grid pool."""
+
+    status = models.CharField(max_length=16)
+    succeeded = models.BooleanField(null=True)
+    owner = models.CharField(max_length=LABEL_LENGTH, null=True)
+    group = models.CharField(max_length=LABEL_LENGTH, null=True)
+    workflow = models.CharField(max_length=LABEL_LENGTH, null=True)
+
+    unsized_jobs = models.IntegerField()
+    cores = models.BigIntegerField(null=True)
+    cpu_seconds = models.FloatField(null=True)
+    core_seconds = models.FloatField(null=True)
+
+    class Meta:
+        default_permissions = ()
+        indexes = (models.Index(fields=["schedd", "queued", "ended_hour"], name="brief_by_schedd"),)
 
     def __str__(self) -> str:
         return f"{self.jobs} {self.status}"
@@ -100,6 +123,29 @@ class DaySum(Consumption):
     class Meta:
         default_permissions = ()
         indexes = (models.Index(fields=["schedd", "by", "day"], name="day_sum_by_schedd"),)
+
+    def __str__(self) -> str:
+        return f"{self.by} {self.name}"
+
+
+class SeenName(models.Model):
+    """A name that jobs have or had. It expires no sooner than the last of them."""
+
+    COLUMNS = (
+        *("owner", "group", "workflow", "site", "subsite"),
+        *("input_location", "primary_dataset", "hold_pattern"),
+    )
+
+    schedd = models.ForeignKey(Schedd, models.CASCADE, related_name="+", db_index=False)
+    by = models.CharField(max_length=16)  # the column that has the name
+    name = models.CharField(max_length=LABEL_LENGTH)  # empty for the jobs that have none
+    last_day = models.IntegerField()  # since 1970
+
+    class Meta:
+        default_permissions = ()
+        constraints = (
+            models.UniqueConstraint(fields=["schedd", "by", "name"], name="one_row_a_name"),
+        )
 
     def __str__(self) -> str:
         return f"{self.by} {self.name}"

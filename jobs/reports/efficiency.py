@@ -1,6 +1,7 @@
 """How well groups of running and finished jobs use what they hold."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -11,10 +12,8 @@ from typing import Any
 
 import orjson
 from django.conf import settings
-from django.db import connection
-from django.db.models import Q, QuerySet, Sum, TextField, Value
-from django.db.models.functions import Cast, Coalesce
-from django.db.models.lookups import Exact
+from django.db.models import Q, QuerySet, Sum, TextField
+from django.db.models.functions import Cast
 
 from jobs.ads import exit_codes
 from jobs.ingest.day_sums import NAMED_SUMS
@@ -36,6 +35,7 @@ SORTS = (
     "queue_seconds",
 )
 DETAIL_JOBS = 2_000  # steps and data sources are read from the jobs themselves
+ENDING = ("exit_code", "exit_signal", "succeeded")
 QUICK_ROLLUPS, MANY_JOBS = 30_000, 20_000
 
 Row = dict[str, Any]
@@ -118,27 +118,31 @@ class Scope:
         end = min(self.period.end, self.pool.now) if self.period else self.pool.now
         return replace(self, period=Range(end - timedelta(hours=24), end))
 
-    @cached_property
-    def has_many_jobs(self) -> bool:
-        recent = job_counts.rollups_of(self.pool, job_counts.recent_hours(self.pool))
-        jobs: int = recent.filter(**self.only).aggregate(all=Sum("jobs", default=0))["all"]
-        return jobs >= MANY_JOBS
-
     @property
     def own_jobs(self) -> QuerySet[Job]:
         """Whether or not they are in the period."""
-        jobs = Job.objects.filter(schedd__in=self.pool.schedds.values("pk"), has_copy=False)
-        if connection.vendor != "sqlite" or not self.has_many_jobs:
-            return jobs.filter(**self.only)
-        # The index of the name would lead through all of them. Wrapped, the name has none, and
-        # SQLite takes that of the status, and stops when it has enough.
-        for column, name in self.only.items():
-            jobs = jobs.filter(Exact(Coalesce(column, Value("")), name or ""))
-        return jobs
+        schedds = self.pool.schedds.values("pk")
+        return Job.objects.filter(schedd__in=schedds, has_copy=False, **self.only)
 
     @property
     def measured_jobs(self) -> QuerySet[Job]:
         return self.own_jobs.filter(replace(self, only={}).condition, MEASURED)
+
+    @cached_property
+    def outcomes(self) -> list[Row]:
+        """Its jobs by status and exit code. `with_…` is the most that can have that figure."""
+        known = {
+            "with_events": Sum("measured_jobs", filter=Q(events__isnull=False), default=0),
+            "with_cpu_efficiency": Sum(
+                "measured_jobs", filter=Q(core_seconds__isnull=False), default=0
+            ),
+        }
+        kinds = self.rollups.values("status", *ENDING)
+        return list(kinds.annotate(count=Sum("jobs"), **known))
+
+    @property
+    def has_many_jobs(self) -> bool:
+        return bool(sum(row["with_cpu_efficiency"] for row in self.outcomes) > MANY_JOBS)
 
 
 def groups(scope: Scope, by: str) -> list[Row]:
@@ -147,15 +151,16 @@ def groups(scope: Scope, by: str) -> list[Row]:
     if scope.hours and scope.jobs != "running" and not scope.only:
         rest, days = by_day.split(scope.pool, scope.hours, by)
         rollups = Rollup.objects.filter(rest, scope.condition, has_copy=False)
-    sums = {row.pop(by): row for row in rollups.values(by).annotate(**NAMED_SUMS)}
+    sums = _sums_by(rollups, by)
     for row in days:
-        total = sums.setdefault(row.pop("name"), dict.fromkeys(row))
-        total |= {name: (total[name] or 0) + part for name, part in row.items() if part is not None}
-    return [metrics(row) | {"name": name} for name, row in sums.items()]
+        name = row.pop("name")
+        sums[name] = _total([sums.get(name, {}), row])
+    return _named(sums)
 
 
-def overall(scope: Scope) -> Row:
-    return metrics(scope.rollups.aggregate(**NAMED_SUMS))
+def whole_and_parts(scope: Scope, by: str) -> tuple[Row, list[Row]]:
+    sums = _sums_by(scope.rollups, by)
+    return metrics(_total(sums.values())), _named(sums)
 
 
 def metrics(sums: Row) -> Row:
@@ -183,18 +188,16 @@ def metrics(sums: Row) -> Row:
 
 
 def endings(scope: Scope) -> list[Row]:
-    completed = scope.rollups.filter(status="completed").values(
-        "exit_code", "exit_signal", "succeeded"
-    )
+    completed = [row for row in scope.outcomes if row["status"] == "completed"]
+    completed.sort(key=lambda row: (-row["count"], row["exit_code"] or 0))
     return [
-        row
-        | {"meaning": exit_codes.meaning(row["exit_code"], row["exit_signal"], row["succeeded"])}
-        for row in completed.annotate(count=Sum("jobs")).order_by("-count", "exit_code")[:20]
+        row | {"meaning": exit_codes.meaning(*(row[name] for name in ENDING))}
+        for row in completed[:20]
     ]
 
 
 def steps_and_sources(scope: Scope) -> Row:
-    reporting = _latest(scope, "events", summed_as="events")
+    reporting = _latest(scope, "events")
     jobs = list(reporting.values_list("cores", Cast("chirp", TextField())))  # orjson is quicker
     steps: dict[str, list[Row]] = defaultdict(list)
     sources: dict[str, list[Row]] = defaultdict(list)
@@ -221,7 +224,7 @@ def steps_and_sources(scope: Scope) -> Row:
 def least_efficient(scope: Scope) -> QuerySet[Job]:
     """Of the latest only, where there are many."""
     if scope.has_many_jobs:
-        return _latest(scope, "cpu_efficiency", summed_as="core_seconds").order_by("cpu_efficiency")
+        return _latest(scope, "cpu_efficiency").order_by("cpu_efficiency")
     return scope.measured_jobs.exclude(cpu_efficiency=None).order_by("cpu_efficiency")
 
 
@@ -229,18 +232,32 @@ def ratio(part: float | None, whole: float | None) -> float | None:
     return part / whole if part is not None and whole else None
 
 
-def _latest(scope: Scope, known: str, summed_as: str) -> QuerySet[Job]:
-    """Of the jobs for which a column is known."""
-    jobs = scope.measured_jobs.exclude(**{known: None}).order_by("-pk")
-    if not scope.has_many_jobs:
-        return jobs[:DETAIL_JOBS]
-    # Asking by status avoids a walk through the idle jobs, which are the newest.
-    statuses = scope.rollups.exclude(**{summed_as: None}).values_list("status", flat=True)
-    found = [
-        pk
-        for status in statuses.distinct()
-        for pk in jobs.filter(status=status).values_list("pk", flat=True)[:DETAIL_JOBS]
-    ]
+def _sums_by(rollups: QuerySet[Rollup], by: str) -> dict[str | None, Row]:
+    return {row.pop(by): row for row in rollups.values(by).annotate(**NAMED_SUMS)}
+
+
+def _total(parts: Collection[Row]) -> Row:
+    """As in SQL, a sum is unknown only if all its parts are."""
+    known = {name: [p[name] for p in parts if p.get(name) is not None] for name in NAMED_SUMS}
+    return {name: sum(values) if values else None for name, values in known.items()}
+
+
+def _named(sums: dict[str | None, Row]) -> list[Row]:
+    return [metrics(row) | {"name": name} for name, row in sums.items()]
+
+
+def _latest(scope: Scope, known: str) -> QuerySet[Job]:
+    """Of the jobs for which a column is known.
+
+    The indexes go by status. Told how many there are, the database stops when it has them all.
+    """
+    jobs = scope.measured_jobs.exclude(**{known: None}).order_by("-pk").values_list("pk", flat=True)
+    counts = Counter[str]()
+    for row in scope.outcomes:
+        counts[row["status"]] += row[f"with_{known}"]
+    found: list[int] = []
+    for status, count in counts.items():
+        found += jobs.filter(status=status)[: min(count, DETAIL_JOBS)]
     return Job.objects.filter(pk__in=nlargest(DETAIL_JOBS, found))
 
 

@@ -19,8 +19,8 @@ from rest_framework.response import Response
 
 from jobs.filters import MAX_HOURS
 from jobs.ingest.day_sums import DIMENSIONS
-from jobs.models import Rollup
-from jobs.reports import efficiency, job_counts
+from jobs.models import LABELS, Rollup
+from jobs.reports import efficiency
 from jobs.reports.efficiency_serializers import (
     STORED_FROM,
     EfficiencySerializer,
@@ -112,14 +112,13 @@ class GroupForm(EfficiencyForm):
 
     def details(self, scope: efficiency.Scope) -> dict[str, Any]:
         split_by = "workflow" if self.cleaned_data["by"] == "site" else "site"
+        whole, parts = efficiency.whole_and_parts(scope, split_by)
         return {
             "name": self.cleaned_data["name"],
-            **efficiency.overall(scope),
+            **whole,
             "stored_from": scope.stored_from,
             "split_by": split_by,
-            "parts": sort_rows(efficiency.groups(scope, split_by), "-wasted_core_hours")[
-                :PARTS_SHOWN
-            ],
+            "parts": sort_rows(parts, "-wasted_core_hours")[:PARTS_SHOWN],
             "endings": efficiency.endings(scope),
             **efficiency.steps_and_sources(scope),
         }
@@ -139,7 +138,7 @@ class EfficiencyList(PoolListPage):
         if (form := kwargs["form"]).is_valid():
             kwargs |= form.context(form.scope(self.pool))
             kwargs["noun"] = form.cleaned_data["by"].replace("_", " ")
-            kwargs["has_homes"] = form.cleaned_data["by"] in job_counts.LABELS
+            kwargs["has_homes"] = form.cleaned_data["by"] in LABELS
             kwargs["has_events"] = _has_events(kwargs.get("page", ()))
             useless = lacked_by(self.pool) - {form.cleaned_data["by"]}
             by = form.fields["by"]
@@ -180,7 +179,7 @@ class GroupPage(PoolPage):
 
     def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         query = request.GET.copy()
-        if (by := query.pop("by", [""])[-1] or "workflow") in job_counts.LABELS:
+        if (by := query.pop("by", [""])[-1] or "workflow") in LABELS:
             return redirect(reverse("home", args=[by], query=query))
         form = GroupForm(request.GET)
         refuse_unused(form, request.GET, also=("pool",))

@@ -9,13 +9,13 @@ from django.db.models import BigIntegerField, Case, Min, OuterRef, Q, QuerySet, 
 from django.db.models.functions import Coalesce, NullIf
 from django.db.models.lookups import Exact
 
-from jobs.models import PollState, Rollup, hour_of
+from jobs.models import BriefRollup, PollState, Rollup, hour_of
 from jobs.status import Status
 from pools.models import Pool, stale_filter
 from pools.values import MAX_INT
 
 RECENT_HOURS = 24
-LABELS = ("owner", "workflow", "site", "group")
+BRIEF_COLUMNS = frozenset(field.name for field in BriefRollup._meta.fields)
 QUEUE_COUNTS = (
     "queued_jobs",
     "running_jobs",
@@ -46,12 +46,19 @@ def ended_within(pool: Pool, hours: int) -> Q:
     return Q(ended_hour__gt=hour_of(pool.now) - hours)
 
 
-def rollups_of(pool: Pool, hours: range) -> QuerySet[Rollup]:
+def table_by(*columns: str) -> type[Rollup | BriefRollup]:
+    """The shortest that tells jobs apart by these columns."""
+    return BriefRollup if BRIEF_COLUMNS.issuperset(columns) else Rollup
+
+
+def rollups_of(
+    pool: Pool, hours: range, table: type[Rollup | BriefRollup] = Rollup
+) -> QuerySet[Any]:
     """Those of the queue and of these hours, in words that let the database use its index."""
     # Not a subquery: under an OR, that makes PostgreSQL read the whole table.
     own = Q(schedd__in=list(pool.schedds.values_list("pk", flat=True)))
     ended = Q(queued__in=[False], ended_hour__gte=hours.start, ended_hour__lt=hours.stop)
-    return Rollup.objects.filter((own & Q(queued__in=[True])) | (own & ended), has_copy=False)
+    return table.objects.filter((own & Q(queued__in=[True])) | (own & ended), has_copy=False)
 
 
 def recent_hours(pool: Pool, hours: int = RECENT_HOURS) -> range:
@@ -59,9 +66,9 @@ def recent_hours(pool: Pool, hours: int = RECENT_HOURS) -> range:
     return range(hour_of(pool.now) - hours + 1, MAX_INT)
 
 
-def current(pool: Pool) -> QuerySet[Rollup]:
+def current(pool: Pool, table: type[Rollup | BriefRollup] = Rollup) -> QuerySet[Any]:
     """Those of the queue and of the jobs that ended lately."""
-    return rollups_of(pool, recent_hours(pool))
+    return rollups_of(pool, recent_hours(pool), table)
 
 
 def start_of_hour(hour: int) -> datetime:
@@ -105,8 +112,7 @@ def queue_totals(pool: Pool) -> dict[str, StatusTotal]:
     if not Knowledge.about(pool).queue:
         return {}
     rows = (
-        rollups(pool)
-        .filter(queued=True)
+        rollups_of(pool, range(0), BriefRollup)
         .values_list("status")
         .annotate(
             Sum("jobs"),
@@ -127,11 +133,12 @@ def unmaterialized_jobs(pool: Pool) -> int | None:
 
 def summary(pool: Pool, by: str) -> list[dict[str, Any]]:
     """A row for each value of `by`, over the queue and the jobs that ended lately."""
-    return list(current(pool).values(by).annotate(**_sums(pool)))
+    return list(current(pool, table_by(by)).values(by).annotate(**_sums(pool)))
 
 
 def overall(pool: Pool, **only: str | None) -> dict[str, Any]:
-    return Knowledge.about(pool).counts(current(pool).filter(**only).aggregate(**_sums(pool)))
+    own = current(pool, table_by(*only)).filter(**only)
+    return Knowledge.about(pool).counts(own.aggregate(**_sums(pool)))
 
 
 def by_schedd(pools: Iterable[Pool]) -> dict[int, dict[str, Any]]:

@@ -1,7 +1,9 @@
 """Readings that follow one another, summed up so that any grouping of them gives the same sum."""
 
+from collections import defaultdict
 from dataclasses import dataclass, fields
 from datetime import datetime, timedelta
+from itertools import pairwise
 from typing import Any
 
 # In a roster's own figures: above zero where members were left out for lack of room.
@@ -50,19 +52,15 @@ def merged(stretches: list[Stretch]) -> Stretch:
     first, *others = stretches
     if not others:
         return first
-    tallies, until, has_gap = first.tallies(), first.until, first.has_gap
-    for stretch in others:
-        has_gap = has_gap or stretch.has_gap or stretch.at > until
-        until = stretch.until
-        for name, new in stretch.tallies().items():
-            if old := tallies.get(name):
-                tallies[name] = (
-                    old[0] + new[0],
-                    old[1] + new[1],
-                    min(old[2], new[2]),
-                    max(old[3], new[3]),
-                )
-            else:
-                tallies[name] = new
+    parts = defaultdict(list)
+    for stretch in stretches:
+        for name, tally in stretch.tallies().items():
+            parts[name].append(tally)
+    tallies = {}
+    for name, own in parts.items():
+        counts, totals, lows, highs = zip(*own, strict=True)
+        tallies[name] = sum(counts), sum(totals), min(lows), max(highs)
+    has_gap = first.has_gap or any(b.has_gap or b.at > a.until for a, b in pairwise(stretches))
     readings = sum(stretch.readings for stretch in stretches)
-    return Stretch(first.at, int((until - first.at).total_seconds()), readings, has_gap, tallies)
+    lasts_seconds = int((others[-1].until - first.at).total_seconds())
+    return Stretch(first.at, lasts_seconds, readings, has_gap, tallies)

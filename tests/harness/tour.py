@@ -27,7 +27,7 @@ CHECKS = Path(__file__).with_name("tour.js").read_text()
 SIZES = {"desk": {"width": 1280, "height": 720}, "phone": {"width": 375, "height": 700}}
 
 # Downloads, parts of pages, and the API's reference, which is Swagger UI.
-NOT_PAGES = re.compile(r"/api/|/metrics|\.py$|/commands/|/export/|/jsi18n/|/names/|/r/")
+NOT_PAGES = re.compile(r"/api/|/metrics|\.py$|/commands/|/export/|/jsi18n/|/names/|/parts/|/r/")
 # The admin builds these alike for every model, so one stands for all.
 ALIKE = re.compile(r"admin:.*?_(simple_history|history|delete)")
 FIRST_ROW = "tbody a"

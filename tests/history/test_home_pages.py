@@ -15,6 +15,7 @@ from pools.models import Pool
 from portal import cycle
 from problems.models import Kind
 from queues.models import Queue
+from tests.harness.parts import with_parts
 from throttling.models import Policy
 from throttling.rules import policies
 
@@ -70,7 +71,8 @@ def test_any_name_has_a_home_page(fake, viewer):
         page = viewer.get("/workflows/home/", {"name": name})
         assert page.context["now"]["idle_jobs"] == 1
         assert page.context["charts"].drawn["Jobs waiting"]["lines"][0]["values"] == [1]
-        assert "<b>x" not in page.text
+        whole = with_parts(viewer, "/workflows/home/", {"name": name})
+        assert ("Its jobs in detail" in whole, "<b>x" in whole) == (True, False)
     assert "no jobs and no charts" in viewer.get("/owners/home/?name=nobody").text
     assert viewer.get("/owners/home/?name=%00").status_code == 400
     assert viewer.get("/owners/home/?name=user01&to=soon").status_code == 400
@@ -125,15 +127,17 @@ def test_a_large_pool_gets_the_same_details_by_a_quicker_way(fake, viewer, monke
         finish(fake, hours_ago, site=site, **step)
     fake.poll()
 
+    url = "/sites/home/parts/breakdowns/?name=A&span=7d"
+
     def details(query):
-        page = viewer.get(f"/sites/home/?name=A&span=7d{query}").context
+        page = viewer.get(f"{url}{query}").context
         return page["group"]["jobs"], page["group"]["steps"][0]["jobs"], len(page["worst"])
 
     assert details("") == (3, 3, 3)
     monkeypatch.setattr(efficiency, "MANY_JOBS", 1)
     monkeypatch.setattr(efficiency, "QUICK_ROLLUPS", 1)
     assert (details(""), details("&detail=all")) == ((2, 2, 2), (3, 3, 3))
-    assert "only its last 24 hours" in viewer.get("/sites/home/?name=A&span=7d").text
+    assert "only its last 24 hours" in viewer.get(url).text
 
 
 def test_charts_mark_what_bears_on_them(fake, api, viewer, operator):
@@ -192,7 +196,7 @@ def test_efficiency_takes_a_range_and_says_where_its_jobs_end(fake, api, viewer)
     assert "reaches back past" not in viewer.get("/efficiency/?span=72h").text
     assert viewer.get("/api/v1/efficiency/?span=7d&ended_within_hours=3").status_code == 400
 
-    page = viewer.get(f"/efficiency/group/?by=site&name=A&{urlencode(day)}", follow=True)
-    [link] = re.findall(r'href="([^"]*exit_code=0[^"]*)"', page.text)
+    home = viewer.get(f"/efficiency/group/?by=site&name=A&{urlencode(day)}").url
+    [link] = re.findall(r'href="([^"]*exit_code=0[^"]*)"', with_parts(viewer, home))
     assert viewer.get(html.unescape(link)).context["page"].paginator.count == 2
     assert "None of its" not in viewer.get("/efficiency/group/?by=subsite&name=(none)").text

@@ -7,6 +7,7 @@ import condor_progress
 from jobs.ads import progress
 from jobs.ads.exit_codes import meaning
 from portal import cycle
+from tests.harness.parts import with_parts
 from tests.harness.processes import wait_for
 
 NOW = int(time.time())
@@ -212,7 +213,7 @@ def test_a_group_divides_sums_and_leaves_young_jobs_out(fake, api, viewer):
     ]
     assert group["sources"] == [{"name": "far", "read_bytes": 8, "read_seconds": 2}]
     assert api("efficiency", by="owner", jobs="running")["results"][0]["cpu_efficiency"] == 1
-    assert "An input file could not be read" in viewer.get("/workflows/home/?name=w").text
+    assert "An input file could not be read" in with_parts(viewer, "/workflows/home/?name=w")
 
 
 def test_the_reporter_can_be_downloaded(viewer):

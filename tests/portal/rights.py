@@ -91,6 +91,8 @@ PAGES = [
     *post(ADMINISTRATOR, "/query/saved/{savedquery}/delete/"),  # someone else's
     *get(VIEWER, "/groups/", "/groups/users/"),
     *get(VIEWER, "/owners/home/?name=user01"),
+    *get(VIEWER, "/owners/home/parts/breakdowns/?name=user01"),
+    *get(VIEWER, "/owners/home/parts/right-sizing/?name=user01"),
     *get(VIEWER, "/efficiency/", "/efficiency/group/?by=owner&name=user01"),
     *get(VIEWER, "/right-sizing/", "/right-sizing/advice/?by=owner&name=user01"),
     *get(VIEWER, "/machines/", "/machines/node.example/", "/slots/", "/capacity/"),

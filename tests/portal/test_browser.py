@@ -39,6 +39,22 @@ def test_a_link_runs_its_query_and_names_complete(sample):
         expect(offered).to_have_attribute("value", "Cpus > 1 && TotalSlotCpus")
 
 
+def test_the_parts_of_a_home_page_arrive_or_say_that_they_did_not(sample):
+    with signed_in_page(sample) as page:
+        page.goto("/owners/home/?name=cmsprod&span=7d")
+        expect(page.get_by_role("heading", name="Right-sizing")).to_be_visible()
+        follow(page.get_by_role("navigation", name="Which jobs").get_by_text("Finished"))
+        expect(page.get_by_role("heading", name="Its jobs in detail")).to_be_in_viewport()
+        assert page.url.endswith("&jobs=finished#breakdowns")
+        assert "/owners/home/?name=cmsprod&span=7d" in page.url
+
+        other = page.context.browser.new_context(storage_state=page.context.storage_state())
+        cut_off = other.new_page()
+        cut_off.route("**/parts/breakdowns/*", lambda route: route.abort())
+        cut_off.goto(page.url)
+        expect(cut_off.locator("#breakdowns")).to_contain_text("could not be loaded")
+
+
 def test_an_operator_finds_a_held_job_and_its_ad(sample):
     with signed_in_page(sample) as page:
         expect(page.get_by_text("Sample pool.")).to_be_visible()

@@ -13,12 +13,13 @@ from pools import questions
 from pools.models import Question
 from queues.models import ComputeElement, Queue
 from tests.harness.forms import Form
+from tests.harness.parts import with_parts
 from tests.portal.rights import NEW_PASSWORD
 from tests.throttling.conftest import rule, serve
 
 
 def words(client, url):
-    text = html.unescape(re.sub(r"<[^>]+>", " ", client.get(url).text.replace("<wbr>", "")))
+    text = html.unescape(re.sub(r"<[^>]+>", " ", with_parts(client, url).replace("<wbr>", "")))
     return " ".join(text.split())
 
 

@@ -2,6 +2,7 @@
 
 import re
 
+from tests.harness.parts import with_parts
 from tests.portal.test_menu import links
 
 PAGES = "/jobs/", "/jobs/clusters/", "/machines/", "/slots/"
@@ -20,14 +21,14 @@ def test_sites_wait_for_a_job_that_ran_at_one(fake, viewer):
     assert "Sites" not in links(viewer, "/", "Pages")
     assert not any("site" in controls(viewer, url) for url in PAGES)
     assert "sort=site" not in viewer.get("/jobs/").text
-    assert "By site" not in viewer.get(home).text
+    assert "By site" not in with_parts(viewer, home)
 
     schedd.submit(JobStatus=2, RemoteHost='"slot1@a"', MATCH_GLIDEIN_Site='"Far"')
     fake.poll()
     assert "Sites" in links(viewer, "/", "Pages")
     assert "site" in controls(viewer, "/jobs/clusters/")
     assert "sort=site" in viewer.get("/jobs/").text
-    assert "By site" in viewer.get(home).text
+    assert "By site" in with_parts(viewer, home)
 
 
 def test_plain_jobs_are_offered_nothing_of_cms_unless_it_is_asked_for(fake, viewer):

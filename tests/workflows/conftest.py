@@ -7,6 +7,7 @@ from django.utils import timezone
 from django.utils.html import strip_tags
 
 from jobs.models import PollState
+from tests.harness.parts import with_parts
 
 NOW = int(datetime(2027, 3, 10, 12, 30, tzinfo=UTC).timestamp())
 HOUR, DAY = 3600, 86_400
@@ -33,8 +34,7 @@ def page(viewer):
     """The words of a page."""
 
     def words(url, **query):
-        response = viewer.get(url, query)
-        assert response.status_code == 200
-        return re.sub(r"\s+", " ", unescape(strip_tags(response.text)))
+        assert viewer.get(url, query).status_code == 200
+        return re.sub(r"\s+", " ", unescape(strip_tags(with_parts(viewer, url, query))))
 
     return words

@@ -11,7 +11,6 @@ from workflows.completion.dags import Dag, manager_of
 from workflows.completion.progress import progress_of
 from workflows.sizing.advice import ENOUGH_JOBS, Advice
 from workflows.sizing.needs import CORES
-from workflows.sizing.report import sizing_of
 
 register = template.Library()
 
@@ -41,11 +40,6 @@ def workflow_progress(context: Context, label: str) -> dict[str, Any]:
         "dags": [Dag(manager) for manager in shown],
         "more_dags": max(len(progress.dag_managers) - DAGS_SHOWN, 0),
     }
-
-
-@register.inclusion_tag("workflows/sizing_panel.html", takes_context=True)
-def right_sizing(context: Context, by: str, label: str) -> dict[str, Any]:
-    return {"pool": context["pool"], "sizing": sizing_of(context["pool"], by, name_in(label))}
 
 
 @register.simple_tag

@@ -73,6 +73,9 @@ document.addEventListener("htmx:confirm", (event) => {
 // A page that refreshes itself must not go on looking current when it cannot.
 document.addEventListener("htmx:afterRequest", (event) => {
   document.getElementById("offline").hidden = Boolean(event.detail.successful);
+  if (event.target.matches(".to-come") && !event.detail.successful) {
+    event.target.textContent = "This part could not be loaded. Reload the page to try again.";
+  }
 });
 document.addEventListener("htmx:beforeSwap", (event) => {
   if (new URL(event.detail.xhr.responseURL).pathname.includes("/login/")) location.reload();
