@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from urllib.parse import urlencode
 
 from tests.harness.portal import Portal
 from tests.harness.services import PostgreSQL
@@ -31,7 +32,7 @@ class Report:
             self.missed |= value > target
             verdict = f"{'MISSES' if value > target else 'within'} {target:g}"
         print(
-            f"{what:<66} {value:>8.{2 if value < 100 else 0}f} {unit:<3} {verdict:<12} {note}",
+            f"{what:<100} {value:>8.{2 if value < 100 else 0}f} {unit:<3} {verdict:<12} {note}",
             flush=True,
         )
 
@@ -54,17 +55,25 @@ def timed(portal, *arguments):
     return time.perf_counter() - started, usage.ru_maxrss / 1024
 
 
-def page_times(portal, report, pool, urls=None):
+def page_times(portal, report, urls, pool=None):
+    """With the name of a pool that was polled, it also times one page of each kind."""
     with portal.serving("--web-only"):
         cookie = {"Cookie": f"sessionid={portal.python(_SIGN_IN).strip()}"}
-        for url in urls or _urls(portal, pool):
+        for url in [*urls, *(_urls(portal, pool) if pool else ())]:
             times = []
             for _ in range(REQUESTS + 4):  # the first few warm both web processes
                 started = time.perf_counter()
                 assert "Sign in</button>" not in portal.fetch(url, headers=cookie)
                 times.append(1000 * (time.perf_counter() - started))
             p95 = statistics.quantiles(times[4:], n=20, method="inclusive")[-1]
-            report.row(f"GET {url[:62]}", p95, PAGE_TARGET_MS, "ms")
+            report.row(f"GET {url[:96]}", p95, PAGE_TARGET_MS, "ms")
+
+
+def home_urls(kind, name):
+    """A home page, and the parts that it fetches once it is shown."""
+    parts = ["breakdowns", "right-sizing"] if kind in ("workflow", "owner") else ["breakdowns"]
+    paths = ["", *(f"parts/{part}/" for part in parts)]
+    return [f"/{kind}s/home/{path}?{urlencode({'name': name})}" for path in paths]
 
 
 def _urls(portal, pool):
@@ -91,8 +100,8 @@ def _urls(portal, pool):
         "/jobs/clusters/",
         "/jobs/clusters/?status=held",
         f"/jobs/?workflow={job['workflow'][:8]}*&status=held,running",
-        f"/workflows/home/?name={job['workflow']}",
-        f"/owners/home/?name={job['owner']}",
+        *home_urls("workflow", job["workflow"]),
+        *home_urls("owner", job["owner"]),
         "/usage/",
         "/right-sizing/",
         "/query/",

@@ -1,4 +1,4 @@
-"""Polls a large sample pool into PostgreSQL, and times a steady cycle and the pages."""
+"""Polls a large sample pool into PostgreSQL. Times a steady cycle, then the pages over a year."""
 
 import argparse
 import os
@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from statistics import median
 
 from benchmarks.measure import Report, new_portal, page_times, progress, spread, timed
+from benchmarks.year import add_a_year
 
 ROUNDS = 3
 INSIDE = "from benchmarks.sample_cycle import generator_seconds, poll_at"
@@ -28,7 +29,7 @@ def main():
         portal = new_portal(stack, postgresql=True)
         now = first_poll(portal, report, parser.parse_args().jobs)
         steady_cycles(portal, report, now)
-        page_times(portal, report, "sample")
+        page_times(portal, report, add_a_year(portal, report), "sample")
     return report.missed
 
 

@@ -58,7 +58,7 @@ def main():
                 if number == options.rounds - 1:
                     report_polls(report, rounds)
                     if not options.no_pages:
-                        page_times(portal, report, "pool")
+                        page_times(portal, report, [], "pool")
     return report.missed
 
 

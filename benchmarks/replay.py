@@ -26,21 +26,12 @@ def fill(queues=100, workers=100_000):
     from django.db import connection
     from django.utils import timezone
 
-    from queues.models import ComputeElement, Queue, QueueCE, Site, SiteFamily, Worker
+    from benchmarks.load_queues import make_queues
+    from queues.models import Worker
     from queues.workers.tracking import entering
 
     chance, now = random.Random(1), timezone.now()
-    families = SiteFamily.objects.bulk_create(SiteFamily(name=f"f{n}") for n in range(10))
-    sites = Site.objects.bulk_create(Site(name=f"s{n}") for n in range(50))
-    ces = ComputeElement.objects.bulk_create(ComputeElement(name=f"ce{n}") for n in range(150))
-    rows = Queue.objects.bulk_create(
-        Queue(name=f"q{n}", site=sites[n % 50], family=families[n % 10]) for n in range(queues)
-    )
-    QueueCE.objects.bulk_create(
-        QueueCE(queue=queue, ce=ces[n % 50 * 3 + k])
-        for n, queue in enumerate(rows)
-        for k in range(3)
-    )
+    rows, ces = make_queues(queues, sites=50, families=10)
 
     def worker():
         number = chance.randrange(queues)

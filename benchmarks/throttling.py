@@ -15,21 +15,12 @@ def fill(queues=1_000, workers=100_000):
 
     from django.db import connection
 
-    from queues.models import ComputeElement, Queue, QueueCE, Site, SiteFamily, Worker
+    from benchmarks.load_queues import make_queues
+    from queues.models import Worker
     from throttling.models import Assignment, Policy
 
     chance, now = random.Random(1), int(time.time())
-    families = SiteFamily.objects.bulk_create(SiteFamily(name=f"f{n}") for n in range(50))
-    sites = Site.objects.bulk_create(Site(name=f"s{n}") for n in range(200))
-    ces = ComputeElement.objects.bulk_create(ComputeElement(name=f"ce{n}") for n in range(600))
-    rows = Queue.objects.bulk_create(
-        Queue(name=f"q{n}", site=sites[n % 200], family=families[n % 50]) for n in range(queues)
-    )
-    QueueCE.objects.bulk_create(
-        QueueCE(queue=queue, ce=ces[n % 200 * 3 + k])
-        for n, queue in enumerate(rows)
-        for k in range(3)
-    )
+    rows, ces = make_queues(queues, sites=200, families=50)
     policy = Policy.objects.create(name="all")
     for level, limit in (("queue", 20), ("site", 70), ("ce", 20)):
         policy.rules.create(counts="missed", level=level, limit=limit, window_minutes=30)

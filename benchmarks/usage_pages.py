@@ -99,7 +99,7 @@ def main():
         report.row("Totals stored", int(rows) / 1e6, unit="M")
         urls = [f"/usage/?{query}" for query in queries(options.workflows)]
         urls += [f"/api/v1/usage/?span=1y&by={by}" for by in ("owner", "workflow&limit=100")]
-        page_times(portal, report, "pool", urls)
+        page_times(portal, report, urls)
     return report.missed
 
 

@@ -7,7 +7,7 @@ import argparse
 import sys
 from contextlib import ExitStack
 
-from benchmarks.measure import Report, new_portal, page_times, progress
+from benchmarks.measure import Report, home_urls, new_portal, page_times, progress
 
 ADVICE = [f"by=workflow&name={name}" for name in ("dag", "factory", "w1")] + ["by=owner&name=user0"]
 
@@ -32,11 +32,11 @@ def main():
             f"/api/v1/dags/{manager}/",
             "/workflows/",
             "/api/v1/workflow-progress/",
-            *(f"/workflows/home/?name={name}" for name in ("dag", "factory", "w1")),
-            "/owners/home/?name=user0",
+            *(url for name in ("dag", "factory", "w1") for url in home_urls("workflow", name)),
+            *home_urls("owner", "user0"),
             *(f"{root}/{path}" for root in ("", "/api/v1") for path in both),
         ]
-        page_times(portal, report, "large", urls)
+        page_times(portal, report, urls)
     return report.missed
 
 

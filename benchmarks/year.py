@@ -1,19 +1,19 @@
-"""Simulates a year of charts while workflows come and go, then measures their size and the pages.
+"""Gives the pool of `million` a year of charts, in which workflows come and go.
 
 A real year has half a million readings of each figure. This one has two for each point that is
 left after thinning, and stores and thins them with the portal's own code.
 """
 
-import argparse
 import json
-import sys
-from contextlib import ExitStack
 from urllib.parse import urlencode
 
-from benchmarks.measure import Report, new_portal, page_times, progress
+from benchmarks.measure import home_urls, progress
+
+DAYS, JOB_DAYS = 365, 30
+WORKFLOWS_AT_ONCE, LIFETIME_DAYS = 200, 5  # besides the sample's own
 
 
-def simulate(days, at_once, lifetime_days, job_days):
+def simulate():
     """Runs inside the portal, after a poll of the sample pool."""
     import random
     import time
@@ -24,7 +24,7 @@ def simulate(days, at_once, lifetime_days, job_days):
 
     from history import endings, queue_readings
     from history.subjects import KINDS
-    from jobs.ingest import day_sums
+    from jobs.ingest import day_sums, rollups
     from jobs.models import DaySum, Rollup
     from jobs.reports import job_counts
     from pools import trends
@@ -48,8 +48,8 @@ def simulate(days, at_once, lifetime_days, job_days):
         return {name: dice.randrange(1, 5_000) for name in names if name != "stale_schedds"}
 
     def roster(series, at, kind, zeros):
-        first = int((at - start) / timedelta(days=lifetime_days) * at_once)
-        passing = [f"passing_workflow_{n:06}" for n in range(first, first + at_once)]
+        first = int((at - start) / timedelta(days=LIFETIME_DAYS) * WORKFLOWS_AT_ONCE)
+        passing = [f"passing_workflow_{n:06}" for n in range(first, first + WORKFLOWS_AT_ONCE)]
         names = polled[kind] + (passing if kind == "workflow" else [])
         return trends.roster_readings(series, at, {name: varied(zeros) for name in names}, zeros)
 
@@ -58,8 +58,8 @@ def simulate(days, at_once, lifetime_days, job_days):
         pool.poll_interval_seconds = step
         return [at for s in range(0, 86_400, step) if (at := day + timedelta(seconds=s)) < now]
 
-    start = tiers.start_of_step(now - timedelta(days=days), tiers.DAY)
-    for day in (start + timedelta(days=n) for n in range(days + 1)):
+    start = tiers.start_of_step(now - timedelta(days=DAYS), tiers.DAY)
+    for day in (start + timedelta(days=n) for n in range(DAYS + 1)):
         moments = times(trends.POOL_SERIES, day, 300)
         trends.store(
             pool, [trends.Reading(s, at, varied(plain[s])) for at in moments for s in plain]
@@ -74,26 +74,24 @@ def simulate(days, at_once, lifetime_days, job_days):
         trends.thin(now)
 
     # The rollups of the finished jobs that would be kept, without the jobs.
-    columns = [f'"{field.column}"' for field in Rollup._meta.fields if not field.primary_key]
-    shifted = ", ".join(c + " - %s" * (c == '"ended_hour"') for c in columns)
     with connection.cursor() as cursor:
-        for shift in range(len(hours), 24 * job_days - len(hours), len(hours)):
-            cursor.execute(
-                f"INSERT INTO jobs_rollup ({', '.join(columns)}) SELECT {shifted} FROM jobs_rollup"
-                " WHERE NOT queued AND ended_hour >= %s AND ended_hour < %s",
-                [shift, hours.start, hours.stop],
-            )
+        for model in rollups.all_rollups():
+            table = model._meta.db_table
+            columns = [f'"{field.column}"' for field in model._meta.fields if not field.primary_key]
+            shifted = ", ".join(c + " - %s" * (c == '"ended_hour"') for c in columns)
+            for shift in range(len(hours), 24 * JOB_DAYS - len(hours), len(hours)):
+                cursor.execute(
+                    f"INSERT INTO {table} ({', '.join(columns)}) SELECT {shifted} FROM {table}"
+                    " WHERE NOT queued AND ended_hour >= %s AND ended_hour < %s",
+                    [shift, hours.start, hours.stop],
+                )
+        cursor.execute("ANALYZE jobs_rollup")
         DaySum.objects.all().delete()
         for schedd in pool.schedds.all():
             day_sums.add_past_days(schedd)
-        if connection.vendor == "sqlite":
-            cursor.execute(
-                "SELECT SUM(pgsize) FROM dbstat JOIN sqlite_master USING (name)"
-                " WHERE tbl_name = 'pools_trendpoint'"
-            )
-        else:
-            cursor.execute("VACUUM FULL ANALYZE")
-            cursor.execute("SELECT pg_total_relation_size('pools_trendpoint')")
+        cursor.execute("VACUUM FULL pools_trendpoint")
+        cursor.execute("VACUUM ANALYZE")
+        cursor.execute("SELECT pg_total_relation_size('pools_trendpoint')")
         [size] = cursor.fetchone()
 
     started = time.perf_counter()
@@ -118,50 +116,30 @@ def _size(summary):
     return -summary["finished_jobs"]
 
 
+def add_a_year(portal, report):
+    """Returns the URLs of the pages that show it."""
+    progress(f"Simulating {DAYS} days")
+    found = json.loads(portal.python("from benchmarks.year import simulate; simulate()"))
+    report.row("Workflows that have a chart", found["workflows"])
+    report.row("Points of their queues", found["workflow_points"], found["most_workflow_points"])
+    report.row("Points of all charts", found["points"])
+    report.row("Their size, with indexes", found["megabytes"], unit="MB")
+    report.row("Rollups of the stored jobs", found["rollups"])
+    report.row("Reading all homes' queues, at each poll", found["recording_ms"], unit="ms")
+    return _urls(found)
+
+
 def _urls(found):
-    ranges = "span=24h", "span=7d&compare=week", "span=1y", "span=1y&compare=week"
-    homes = [
-        f"/{kind}s/home/?{urlencode({'name': name})}&" for kind, name in found["largest"].items()
-    ]
+    ranges = "span=24h", "span=7d&compare=week", "span=1y&compare=week"
     site = urlencode({"by": "site", "name": found["largest"]["site"], "span": "1y"})
     return [
+        *(f"{page}?{query}" for page in ("/", f"/queues/{found['queue']}/") for query in ranges),
         *(
-            page + query
-            for page in ("/?", f"/queues/{found['queue']}/?", *homes)
-            for query in ranges
+            f"{url}&{query}"
+            for kind, name in found["largest"].items()
+            for url in home_urls(kind, name)
+            for query in (ranges[:1] if "right-sizing" in url else ranges)
         ),
-        *(f"/efficiency/?span={span}" for span in ("24h", "7d", "1y")),
+        *(f"/efficiency/?span={span}" for span in ("7d", "1y")),
         *(f"/api/v1/history/{name}/?{site}" for name in ("trend", "endings", "marks")),
     ]
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--jobs", type=int, default=100_000, help="queued in the sample pool")
-    parser.add_argument("--days", type=int, default=365)
-    parser.add_argument("--workflows", type=int, default=200, help="at once, besides the sample's")
-    parser.add_argument("--lifetime-days", type=float, default=5, help="of each")
-    parser.add_argument("--job-days", type=int, default=30, help="for which jobs are kept")
-    parser.add_argument("--postgresql", action="store_true")
-    given, report = parser.parse_args(), Report()
-    with ExitStack() as stack:
-        portal = new_portal(stack, given.postgresql)
-        portal.run("sample", "--jobs", given.jobs)
-        portal.python("from portal import cycle; cycle.run_cycle(Pool.objects.get())")
-        progress(f"Simulating {given.days} days")
-        sizes = given.days, given.workflows, given.lifetime_days, given.job_days
-        found = json.loads(portal.python(f"from benchmarks.history import *; simulate{sizes}"))
-        report.row("Workflows that have a chart", found["workflows"])
-        report.row(
-            "Points of their queues", found["workflow_points"], found["most_workflow_points"]
-        )
-        report.row("Points of all charts", found["points"])
-        report.row("Their size, with indexes", found["megabytes"], unit="MB")
-        report.row("Rollups of the stored jobs", found["rollups"])
-        report.row("Reading all homes' queues, at each poll", found["recording_ms"], unit="ms")
-        page_times(portal, report, "sample", _urls(found))
-    return report.missed
-
-
-if __name__ == "__main__":
-    sys.exit(main())
