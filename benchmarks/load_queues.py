@@ -6,7 +6,7 @@ CES_A_SITE = 3
 
 
 def make_queues(count, sites, families):
-    """Returns the queues and the CEs. Queue number n is at site `n % sites`, with all its CEs."""
+    """Queue number n is at site `n % sites`, with all its CEs."""
     family = SiteFamily.objects.bulk_create(SiteFamily(name=f"f{n}") for n in range(families))
     site = Site.objects.bulk_create(Site(name=f"s{n}") for n in range(sites))
     ces = ComputeElement.objects.bulk_create(
@@ -20,4 +20,4 @@ def make_queues(count, sites, families):
         for n, queue in enumerate(queues)
         for k in range(CES_A_SITE)
     )
-    return queues, ces
+    return queues

@@ -31,7 +31,7 @@ def fill(queues=100, workers=100_000):
     from queues.workers.tracking import entering
 
     chance, now = random.Random(1), timezone.now()
-    rows, ces = make_queues(queues, sites=50, families=10)
+    rows = make_queues(queues, sites=50, families=10)
 
     def worker():
         number = chance.randrange(queues)

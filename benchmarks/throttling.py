@@ -20,7 +20,7 @@ def fill(queues=1_000, workers=100_000):
     from throttling.models import Assignment, Policy
 
     chance, now = random.Random(1), int(time.time())
-    rows, ces = make_queues(queues, sites=200, families=50)
+    rows = make_queues(queues, sites=200, families=50)
     policy = Policy.objects.create(name="all")
     for level, limit in (("queue", 20), ("site", 70), ("ce", 20)):
         policy.rules.create(counts="missed", level=level, limit=limit, window_minutes=30)

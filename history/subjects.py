@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from jobs.models import LABELS
 from jobs.reports import names
 from pools.models import Pool
-from web.templatetags.web import NO_LABEL
+from web.templatetags.web import name_in
 
 KINDS = LABELS
 
@@ -21,7 +21,7 @@ class Subject:
     @property
     def only(self) -> dict[str, str | None]:
         """The filter that picks its jobs, or its rollups."""
-        return {self.kind: None if self.name == NO_LABEL else self.name}
+        return {self.kind: name_in(self.name)}
 
     @property
     def has_had_jobs(self) -> bool:

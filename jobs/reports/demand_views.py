@@ -19,7 +19,7 @@ from jobs.reports.demand import Demand, SiteDemand, by_site
 from jobs.serializers import NamedSerializer, SiteDemandSerializer
 from pools import selection
 from pools.selection import PoolListPage
-from web.api import paged
+from web.api import SORT_PARAMETER, paged
 from web.filters import sort_choices, sort_rows
 from web.forms import valid
 from web.lists import Listing
@@ -162,7 +162,7 @@ class DemandViewSet(viewsets.GenericViewSet[DemandRollup]):
             selection.POOL_PARAMETER,
             OpenApiParameter("name", description="Part of the workflow's name."),
             OpenApiParameter("site", description="Part of the name of a site that it wants."),
-            OpenApiParameter("sort", description="A field, with `-` in front for descending."),
+            SORT_PARAMETER,
         ]
     )
     def list(self, request: Request) -> Response:

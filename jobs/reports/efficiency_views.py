@@ -38,7 +38,7 @@ from web.forms import refuse_unused, valid
 from web.lists import Listing
 from web.paging import ApiPaging
 from web.ranges import Range, RangeForm
-from web.templatetags.web import NO_LABEL
+from web.templatetags.web import name_in
 
 JOBS_SHOWN, PARTS_SHOWN = 10, 100
 
@@ -107,7 +107,7 @@ class GroupForm(EfficiencyForm):
 
     def scope(self, pool: Pool) -> efficiency.Scope:
         scope, name = super().scope(pool), self.cleaned_data["name"]
-        scope.only[self.cleaned_data["by"]] = None if name == NO_LABEL else name
+        scope.only[self.cleaned_data["by"]] = name_in(name)
         return scope
 
     def details(self, scope: efficiency.Scope) -> dict[str, Any]:

@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from jobs.models import hour_of
+from jobs.reports.job_counts import start_of_hour
 
 RATE_HOURS, LATEST_HOURS = 6, 2  # clock hours, the current one included
 ENOUGH_ENDINGS = 10
@@ -32,7 +33,7 @@ class Pace:
 
 
 def rate_start(now: datetime, hours: int = RATE_HOURS) -> datetime:
-    return datetime.fromtimestamp((hour_of(now) - hours + 1) * 3600, UTC)
+    return start_of_hour(hour_of(now) - hours + 1)
 
 
 def estimate(pace: Pace, now: datetime) -> Estimate:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from django.conf import settings
@@ -11,6 +11,7 @@ from django.db.models import Count, F, Max, Min, OuterRef, Q, QuerySet, Subquery
 
 from jobs.ads.dags import Report
 from jobs.models import HistoryGap, Job, PollState, Rollup, hour_of
+from jobs.reports.job_counts import start_of_hour
 from pools.condor import in_batches
 from pools.models import Pool
 from workflows.completion.estimate import rate_start
@@ -155,7 +156,7 @@ def history_starts(pool: Pool) -> dict[int, datetime]:
         # A schedd does not say how far back its history goes, so its oldest record tells.
         start = min(state.first_polled_at, pool.now)
         if state.first_hour is not None:
-            start = min(start, datetime.fromtimestamp((state.first_hour + 1) * 3600, UTC))
+            start = min(start, start_of_hour(state.first_hour + 1))
         limits = (
             state.history_starts_at,
             state.last_gap_at,
