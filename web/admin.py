@@ -99,6 +99,10 @@ class AuditedAdmin(SimpleHistoryAdmin):  # type: ignore[misc]
 
 
 class SingleRowAdmin(AuditedAdmin):
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        row = get_object_or_404(self.model)
+        return redirect(f"admin:{self.opts.app_label}_{self.opts.model_name}_change", row.pk)
+
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from urllib.parse import urlsplit
 
 import pytest
+from django.apps import apps
 from django.contrib import admin as django_admin
 from django.contrib.admindocs.views import extract_views_from_urlpatterns
 from django.core.files.uploadedfile import SimpleUploadedFile
@@ -111,7 +112,7 @@ def test_the_table_has_every_url_and_admin_action(fake, admin):
 
     for model in rights.ADMIN_MODELS:
         page = admin.get(f"/admin/{model}/")
-        model_admin = django_admin.site.get_model_admin(page.context["cl"].model)
+        model_admin = django_admin.site.get_model_admin(apps.get_model(*model.split("/")))
         actions = model_admin.get_actions(page.wsgi_request).keys() - {"delete_selected"}
         assert actions == rights.ADMIN_ACTIONS.get(model, {}).keys(), model
 

@@ -48,6 +48,11 @@ def test_a_time_has_its_zone(admin, settings):
     assert admin.get("/admin/throttling/downtime/add/").text.count("In Europe/Zurich.") == 2
 
 
+@pytest.mark.parametrize("url", ["/admin/problems/thresholds/", "/admin/queues/switch/"])
+def test_settings_that_exist_once_open_without_a_list(operator, url):
+    assert operator.get(url).url == f"{url}1/change/"
+
+
 def test_each_threshold_is_under_the_problem_that_it_opens(operator):
     page = operator.get("/admin/problems/thresholds/1/change/").text
     assert re.search('Bad node.*name="node_failures".*Many cores stranded', page, re.DOTALL)

@@ -112,7 +112,7 @@ def test_the_api_replays_a_policy_beside_what_happened_and_saves_nothing(past, v
         for row in answer["queues"]
     ] == [("b", 1800, 0, 600), ("a", 0, 1800, 0)]
     [period] = answer["queues"][0]["replayed"]["periods"]
-    assert period["reason"] == "ce2 over 1 missed per ce in 30 min"
+    assert period["reason"] == "ce2 over 1 missed per CE in 30 min"
     assert "ignores that the policy would itself have prevented" in answer["note"]
     assert not Policy.objects.exists()
 

@@ -29,7 +29,8 @@ class Rule:
 
     def __str__(self) -> str:
         if self.counts in ENDINGS:
-            return f"{self.limit} {self.counts} per {self.level} in {self.window_minutes} min"
+            level = "CE" if self.level == "ce" else self.level
+            return f"{self.limit} {self.counts} per {level} in {self.window_minutes} min"
         return f"{self.limit} {self.level} {' or '.join(COUNTED[self.counts])}"
 
     def subjects(self, place: "Place") -> tuple[str, ...]:
