@@ -91,5 +91,5 @@ class RoleRequiredMiddleware(LoginRequiredMiddleware):
             elif reason := why_shut_out(request.user):
                 raise PermissionDenied(reason)
             elif in_admin and not may_use_admin(request.user):
-                raise PermissionDenied("A Viewer may not use the admin.")
+                raise PermissionDenied("A Viewer may not open the settings.")
         return super().process_view(request, view_func, *args)
