@@ -206,6 +206,7 @@ def _job(user: User, run: int, number: int, job_id: JobId, own: Attributes) -> C
         "Cmd": f"/home/{user.name}/bin/{user.program}",
         "JobUniverse": 5,
         "QDate": submitted,
+        "CMS_Type": "DONOTMONIT",  # not CMS's work, so its checklist leaves them out
         "DESIRED_Sites": SITE,
         "Requirements": classad2.ExprTree(f'TARGET.Machine == "{user.host}"'),
         "RequestCpus": user.cores,
