@@ -7,6 +7,8 @@ from django.contrib.auth.forms import AdminUserCreationForm, UserChangeForm
 from django.contrib.auth.models import Group, Permission, User
 from django.db.models import QuerySet
 from django.http import HttpRequest
+from django_celery_beat.admin import IntervalScheduleAdmin
+from django_celery_beat.models import IntervalSchedule
 
 from portal.auth import roles
 from portal.auth.roles import ADMINISTRATOR, OPERATOR, VIEWER
@@ -15,7 +17,7 @@ from web.admin import ReadOnlyAdmin
 
 NO_ROLE = "No role"
 
-admin.site.unregister([User, Group])
+admin.site.unregister([User, Group, IntervalSchedule])
 
 
 class RoleForm(forms.ModelForm[User]):
@@ -120,3 +122,13 @@ class ApiTokenAdmin(ReadOnlyAdmin):
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return request.user.has_perm("portal.delete_apitoken")
+
+
+@admin.register(IntervalSchedule)
+class IntervalAdmin(IntervalScheduleAdmin):  # type: ignore[misc]
+    """Each task has an interval of its own, so several read alike."""
+
+    list_display = ("__str__", "tasks")
+
+    def tasks(self, interval: IntervalSchedule) -> str:
+        return ", ".join(task.name for task in interval.periodictask_set.all())

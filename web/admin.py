@@ -39,6 +39,7 @@ class AuditedAdmin(SimpleHistoryAdmin):  # type: ignore[misc]
     formfield_overrides: ClassVar[Any] = {
         models.TextField: {"widget": forms.Textarea(attrs={"rows": 3, "class": "form-control"})}
     }
+    show_facets = admin.ShowFacets.NEVER
     object_history_template = "web/admin_history.html"
 
     def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:

@@ -7,6 +7,7 @@ import pytest
 from django.contrib.admin import site
 from django.contrib.auth.models import User
 from django.forms import fields_for_model
+from django.test import Client
 
 from portal.admin_site import SUBJECTS
 from problems.models import Thresholds
@@ -51,6 +52,16 @@ def test_a_time_has_its_zone(admin, settings):
 @pytest.mark.parametrize("url", ["/admin/problems/thresholds/", "/admin/queues/switch/"])
 def test_settings_that_exist_once_open_without_a_list(operator, url):
     assert operator.get(url).url == f"{url}1/change/"
+
+
+def test_intervals_that_read_alike_are_told_apart_by_their_tasks(admin):
+    assert "Poll pools" in admin.get("/admin/django_celery_beat/intervalschedule/").text
+
+
+def test_a_form_that_has_expired_gets_a_page_of_the_portal(db):
+    response = Client(enforce_csrf_checks=True).post("/accounts/login/")
+    assert response.status_code == 403
+    assert "This form has expired" in response.text
 
 
 def test_each_threshold_is_under_the_problem_that_it_opens(operator):
