@@ -9,7 +9,8 @@ import argparse
 import os
 import re
 import sys
-from collections import deque
+from collections import defaultdict, deque
+from datetime import timedelta
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -17,6 +18,7 @@ from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import django
+from django.template.loader import render_to_string
 from django.urls import Resolver404, resolve
 
 from tests.harness.browser import follow, signed_in_page
@@ -30,6 +32,8 @@ SIZES = {"desk": {"width": 1280, "height": 720}, "phone": {"width": 375, "height
 NOT_PAGES = re.compile(r"/api/|/metrics|\.py$|/commands/|/export/|/jsi18n/|/names/|/parts/|/r/")
 # The admin builds these alike for every model, so one stands for all.
 ALIKE = re.compile(r"admin:.*?_(simple_history|history|delete)")
+# The sample pool has none of these, or shows them without their forms.
+NEED_A_LIVE_POOL = ("/start/", "/usage/history/")
 FIRST_ROW = "tbody a"
 # Pages that no link leads to: where to start, and the label of each thing to click or fill in.
 BEHIND_A_FORM = {
@@ -37,6 +41,15 @@ BEHIND_A_FORM = {
     "why-idle": ("/jobs/?status=idle", FIRST_ROW, "Why is it idle?"),
     "is-deployed": ("/coverage/deployed/", {"Attribute": "Owner"}, "Ask"),
     "action": ("/jobs/?status=held", "Act on all…", "Release", {"Reason": "A look"}, "Preview"),
+}
+# Pages that only a failure leads to: each one's template, and what that needs.
+ERROR_PAGES = {
+    "403": {"csrf_token": "any"},
+    "403_csrf": {},
+    "404": {},
+    "500": {},
+    "portal/locked_out": {"cooloff_timedelta": timedelta(minutes=15)},
+    "portal/too_large": {"message": "The files come to more than 256 MB."},
 }
 
 
@@ -57,10 +70,15 @@ def kind_of(url):
     return f"{name}-{variant}" if variant else name
 
 
-def listed_pages():
-    """Those in the table of rights, which has every URL. An object's id is taken to be 1."""
+def listed_pages(**ids):
+    """Those in the table of rights, which has every URL. An id that is not given is 1."""
     urls = (right.url for right in rights.PAGES if right.method == "GET")
-    return [re.sub(r"\{\w+\}", "1", url).removesuffix("?pool=test") for url in urls]
+    keys = defaultdict(lambda: 1, ids)
+    return [url.format_map(keys).removesuffix("?pool=test") for url in urls]
+
+
+def answer_with(html):
+    return lambda route: route.fulfill(body=html, content_type="text/html")
 
 
 class Tour:
@@ -81,7 +99,16 @@ class Tour:
             if self.is_new(url) and self.page.request.get(url).ok:
                 self.follow_links(url)
         self.missed += filter(self.is_new, listed_pages())
+        self.look_at_error_pages()
         return self
+
+    def look_at_error_pages(self):
+        for template, context in ERROR_PAGES.items():
+            html = render_to_string(f"{template}.html", context)
+            kind = f"error-{Path(template).name}"
+            with self.page.route(f"**/{kind}", answer_with(html)):
+                self.page.goto(f"/{kind}")
+                self.look(kind)
 
     def is_new(self, url):
         return kind_of(url) is not None and kind_of(url) not in self.visited
@@ -92,13 +119,18 @@ class Tour:
         while waiting or empty_forms:
             if not self.is_new(url := (waiting or empty_forms).popleft()):
                 continue
-            self.visited.add(kind_of(url))
-            if self.page.goto(url).ok:
-                for link in self.page.evaluate(f"{CHECKS}; ownLinks()"):
-                    (empty_forms if "/add/" in link else waiting).append(link)
-                self.look(kind_of(url))
-            else:
-                self.faults.append(f"{url}: it does not open")
+            for link in self.visit(url):
+                (empty_forms if "/add/" in link else waiting).append(link)
+
+    def visit(self, url):
+        """Returns the page's links."""
+        self.visited.add(kind_of(url))
+        if not self.page.goto(url).ok:
+            self.faults.append(f"{url}: it does not open")
+            return []
+        links = self.page.evaluate(f"{CHECKS}; ownLinks()")
+        self.look(kind_of(url))
+        return links
 
     def take(self, step):
         """False if the page does not offer it."""

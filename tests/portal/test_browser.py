@@ -10,12 +10,10 @@ from playwright.sync_api import expect
 from tests.harness.browser import follow, search, signed_in_page
 from tests.harness.portal import Portal
 from tests.harness.processes import ROOT, wait_for
-from tests.harness.tour import SIZES, Tour
+from tests.harness.tour import NEED_A_LIVE_POOL, SIZES, Tour
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
 expect.set_options(timeout=30_000)
-
-NEED_A_LIVE_POOL = ("/start/", "/usage/history/")
 
 
 @pytest.fixture(scope="module")
@@ -72,7 +70,7 @@ def test_an_operator_finds_a_held_job_and_its_ad(sample):
         follow(page.locator("tbody a").first)
         expect(page.get_by_text("Held (")).to_be_visible()
         page.get_by_role("button", name="Show the whole ad").click()
-        page.get_by_label("Narrow").fill("holdreasonsub")
+        page.get_by_label("Find in the ad").fill("holdreasonsub")
         expect(page.locator("#ad tr:visible")).to_have_count(1)
 
         page.keyboard.press("Tab")
@@ -84,8 +82,10 @@ def test_every_page_fits_and_is_accessible_in_both_themes(sample):
     with signed_in_page(sample, reduced_motion="reduce") as page:
         tour = Tour(page).run()
     assert not tour.faults, "\n".join(tour.faults)
+    # The tutorial's test has a live pool, and looks at the rest.
     assert [url for url in tour.missed if not url.startswith(NEED_A_LIVE_POOL)] == []
     assert {"admin-queues_queue-form", "admin-django_celery_beat_periodictask-form"} <= tour.visited
+    assert "login" in tour.visited
 
 
 def test_the_tour_finds_what_it_looks_for(sample):
