@@ -124,7 +124,7 @@ function layout(chart, marks, zooms) {
   return {
     ...themedLayout(),
     xaxis: { ...axis(), type: "date", range: [...chart.period], fixedrange: !zooms, showgrid: false, tickangle: 0, nticks: 6, hoverformat: "%Y-%m-%d %H:%M", tickformatstops: TICKS },
-    yaxis: { ...axis(), range: [0, 1.05 * highest || 1], ticksuffix: chart.unit, domain: [0, marks.length ? 0.84 : 1] },
+    yaxis: { ...axis(), range: [0, 1.05 * (highest || 1)], ticksuffix: chart.unit, domain: [0, marks.length ? 0.84 : 1] },
     yaxis2: { visible: false, fixedrange: true, range: [2.5, -0.5], domain: [0.86, 1] },
     shapes,
     hoversubplots: "axis",

@@ -9,7 +9,8 @@ function themedLayout() {
   return {
     margin: { l: 10, r: 10, t: 10, b: 10 },
     showlegend: true,
-    legend: { orientation: "h", traceorder: "normal", x: 0, y: 1, yanchor: "bottom", itemclick: false, itemdoubleclick: false },
+    // Placed against the plot area instead, it would lie on the lines after a change of width.
+    legend: { orientation: "h", traceorder: "normal", x: 0, yref: "container", y: 1, yanchor: "top", itemclick: false, itemdoubleclick: false },
     hovermode: "x unified",
     hoverlabel: { bgcolor: style.getPropertyValue("--bs-body-bg"), namelength: -1 },
     font: { family: style.fontFamily, color: style.color, size: 12 },
