@@ -83,23 +83,19 @@ MENU = {
         ]),
         Entry("Problems", "triangle-exclamation", [
             Tab("Problems", "problems"),
+            Tab("Activity", "activity", also=("action",)),
         ]),
         Entry("Daemons", "heart-pulse", [
             Tab("Daemons", "daemons"),
-        ]),
-        Entry("Activity", "clock-rotate-left", [
-            Tab("Activity", "activity", also=("action",)),
         ]),
     ],
     "What is running?": [
         Entry("Jobs", "list", [
             Tab("Jobs", "jobs"),
             Tab("Clusters", "clusters"),
+            Tab("Workflows", "workflows"),
             Tab("Held jobs", "held"),
             Tab("Query", "query"),
-        ]),
-        Entry("Workflows", "diagram-project", [
-            Tab("Workflows", "workflows"),
         ]),
         Entry("Coverage", "list-check", [
             Tab("Coverage", "coverage"),

@@ -240,7 +240,7 @@ def test_the_six_pieces_of_an_operators_work_start_from_the_home_page(sample):
     ) as page:
 
         def open_problem(kind):
-            follow(page.get_by_role("link", name="Problems", exact=True))
+            follow(page.get_by_role("link", name="Problems", exact=True).first)
             follow(page.locator("tbody tr", has_text=kind).first.get_by_role("link"))
 
         def copied(button):

@@ -30,6 +30,11 @@ def test_a_page_marks_its_entry_and_its_tab(fake, viewer):
     assert "Capacity*" in links(viewer, "/machines/node.example/", "Pages")
 
 
+def test_workflows_and_activity_are_tabs(fake, viewer):
+    assert "Jobs*" in links(viewer, "/workflows/", "Pages")
+    assert links(viewer, "/activity/", "Related pages") == ["Problems", "Activity*"]
+
+
 def test_a_page_about_no_pool_keeps_the_menu(fake, viewer):
     assert links(viewer, "/accounts/tokens/", "Pages") == links(viewer, "/search/", "Pages")
 
