@@ -15,7 +15,11 @@ class ProblemFilters(Filters):
         method="filter_severity",
         label="Severity",
     )
-    kind = django_filters.ChoiceFilter(choices=Kind.choices, empty_label="Any", label="Kind")
+    kind = django_filters.ChoiceFilter(
+        choices=[(kind, Problem(kind=kind).title) for kind in Kind.values],
+        empty_label="Any",
+        label="Kind",
+    )
     subject = django_filters.CharFilter(lookup_expr="icontains", label="Subject contains")
     sort = SortFilter("cores", "started_at", "ended_at", severity=["severity", "cores"])
 

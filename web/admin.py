@@ -37,7 +37,8 @@ class AuditedAdmin(SimpleHistoryAdmin):  # type: ignore[misc]
     """For what operators edit: every change records who made it, and can be reverted."""
 
     formfield_overrides: ClassVar[Any] = {
-        models.TextField: {"widget": forms.Textarea(attrs={"rows": 3, "class": "form-control"})}
+        field: {"widget": forms.Textarea(attrs={"rows": 3, "class": "form-control"})}
+        for field in (models.TextField, models.JSONField)
     }
     show_facets = admin.ShowFacets.NEVER
     object_history_template = "web/admin_history.html"
