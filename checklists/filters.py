@@ -44,8 +44,8 @@ class CoveredJobFilters(JobFilters):
         verdict, jobs, by, group, hours = map(self.form.cleaned_data.get, names)
         failing = self.entry.failing_verdicts
         wanted = failing if verdict == FAILING else [verdict] if verdict else VERDICTS
-        condition = population.Selection(self.clock, jobs, hours).condition
-        stored = population.rollups(self.clock).filter(condition)
+        selection = population.Selection(self.clock, jobs, hours)
+        condition, stored = selection.condition, selection.rollups()
 
         def evaluations(column: str) -> dict[int, dict[str, Any]]:
             return shared_values.evaluations(stored.values_list(column, flat=True).distinct())

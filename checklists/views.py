@@ -18,7 +18,7 @@ from checklists.forms import CoverageForm, DeployedForm
 from checklists.models import Checklist, Entry
 from jobs.ads.derived import STANDS_IN_FOR
 from jobs.lists import JobList
-from jobs.reports import job_counts
+from jobs.models import Rollup
 from pools import trends
 from pools.condor import VERDICTS
 from pools.selection import PoolPage
@@ -82,10 +82,14 @@ class Table(CoveragePage):
             for standing, title in STANDINGS.items()
         ]
         counts = {standing: len(own) for standing, _, own in sections}
+        if counts["unknown"] and not any(row.state == "measured" for row in rows):
+            counts = {"pending": counts["pending"]}  # the others are unknown
         return {
             "rows": rows,
             "sections": sections,
-            "counts": counts,
+            "counts": counts
+            if is_known
+            else dict.fromkeys(counts) | {"pending": counts["pending"]},
             "markdown": export(rows, "markdown"),
         }
 
@@ -132,7 +136,7 @@ class AttributePage(CoveragePage):
             points = partial(trends.points, pool, entry.checklist.series)
             panel.add(points, [Chart("Coverage", [line], " %")])
         column = STANDS_IN_FOR.get(name)
-        rollups = job_counts.rollups(pool).filter(form.selection.condition)
+        rollups = form.selection.rollups(Rollup)
         return {
             "entry": entry,
             "total": total,

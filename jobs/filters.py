@@ -7,7 +7,7 @@ from django import forms
 from django.db.models import Q, QuerySet, Sum
 
 from jobs.ads.progress import State
-from jobs.models import LABELS, BriefRollup, DemandRollup, Rollup
+from jobs.models import BriefRollup, DemandRollup, Rollup
 from jobs.reports import names
 from jobs.reports.demand_filters import DemandFilters
 from jobs.reports.job_counts import BRIEF_COLUMNS, ended_within
@@ -141,8 +141,8 @@ class JobFilters(RollupFilters, DemandFilters):
     ended_from = DayFilter("ended_at", "Ended from")
     ended_to = DayFilter("ended_at", "Ended to", closes=True)
     sort = SortFilter(
-        *("ended_at", "status", "cores", "memory_mb", "run_seconds", "cpu_efficiency"),
-        **{name: (name, "status") for name in LABELS},
+        *("ended_at", "status", "owner", "group", "workflow", "site"),
+        *("cores", "memory_mb", "run_seconds", "cpu_efficiency"),
         submitted_at=("submitted_at", "schedd_id", "cluster", "proc"),
         job_id=("cluster", "proc"),
     )

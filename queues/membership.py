@@ -6,6 +6,7 @@ from functools import cached_property
 from django.db.models import Q
 
 from jobs import shared_values
+from jobs.models import BriefRollup
 from jobs.reports import job_counts
 from pools.models import Pool, Schedd
 from queues.models import Queue
@@ -60,7 +61,7 @@ class Membership:
     def _lists(self) -> Mapping[int, Sequence[str]]:
         if not self.queues:
             return {}
-        rollups = job_counts.current(self.pool)
+        rollups = job_counts.current(self.pool, BriefRollup)
         return shared_values.name_lists(
             rollups.values_list("constraints_met", flat=True).distinct()
         )

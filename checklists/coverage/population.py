@@ -13,11 +13,11 @@ from checklists.coverage.counts import Coverage, Jobs, add_up
 from checklists.models import Checklist, CoverageRollup, Entry
 from checklists.plan import opening_key, value_key
 from jobs import shared_values
-from jobs.models import LABELS, Evaluation, Job, hour_of
+from jobs.models import LABELS, BaseRollup, Evaluation, Job, hour_of
 from jobs.reports import job_counts
 from pools.models import Pool
 from pools.validators import split_names
-from pools.values import moment
+from pools.values import MAX_INT, moment
 
 COLUMNS = ("schedd", *LABELS)
 NICKNAMES = {"agent": "WMAgent_AgentName", "tool": "CMS_SubmissionTool"}
@@ -53,13 +53,17 @@ class Selection:
         )
         return {"queued": queued, "finished": ended, "all": queued | ended}[self.which]
 
+    def rollups(self, table: type[BaseRollup] = CoverageRollup) -> QuerySet[Any]:
+        hours = range(MAX_INT)
+        if self.which == "queued":
+            hours = range(0)
+        elif self.window_hours:
+            hours = job_counts.recent_hours(self.pool, self.window_hours)
+        return job_counts.rollups_of(self.pool, hours, table).filter(self.condition)
+
     @cached_property
     def slow_rules(self) -> set[str]:
         return {key for schedd in self.pool.schedds.all() for key in schedd.slow_rules}
-
-
-def rollups(pool: Pool) -> QuerySet[CoverageRollup]:
-    return CoverageRollup.objects.filter(schedd__in=pool.schedds.values("pk"), has_copy=False)
 
 
 def dimensions(checklist: Checklist) -> list[str]:
@@ -74,7 +78,7 @@ def dimension(checklist: Checklist, name: str) -> str | None:
 
 def opening_checklist(pool: Pool) -> Checklist | None:
     checklists = list(Checklist.objects.all())
-    seen = Evaluation.objects.filter(pk__in=rollups(pool).values("results"))
+    seen = Evaluation.objects.filter(pk__in=Selection(pool, "all").rollups().values("results"))
     for checklist in checklists:
         if (
             checklist.opens_when
@@ -159,9 +163,7 @@ def population(selection: Selection, by: str | None = None) -> list[Jobs]:
     counts = [
         row
         for rows, total in _counted_by(selection)
-        for row in rows.filter(selection.condition)
-        .values_list("verdicts", "schedd", "queued", column)
-        .annotate(total=total)
+        for row in rows.values_list("verdicts", "schedd", "queued", column).annotate(total=total)
     ]
     labels = {row[3] for row in counts}
     if by is None or by == "schedd":
@@ -180,13 +182,13 @@ def population(selection: Selection, by: str | None = None) -> list[Jobs]:
 
 def _counted_by(selection: Selection) -> list[tuple[Any, Any]]:
     """Rollups as far as they tell: they know the clock hour in which a queued job was submitted."""
-    pool, counted = selection.pool, rollups(selection.pool)
+    pool, counted = selection.pool, selection.rollups()
     if not selection.submitted_within_hours:
         return [(counted, Sum("jobs"))]
     since = pool.now - timedelta(hours=selection.submitted_within_hours)
     next_hour = moment((hour_of(since) + 1) * 3600)
     jobs = Job.objects.filter(schedd__in=list(pool.schedds.all()), has_copy=False)
-    jobs = jobs.filter(submitted_at__gte=since)
+    jobs = jobs.filter(selection.condition, submitted_at__gte=since)
     return [
         (counted.filter(queued=True, submitted_hour__gt=hour_of(since)), Sum("jobs")),
         (jobs.filter(queued=True, submitted_at__lt=next_hour), Count("*")),

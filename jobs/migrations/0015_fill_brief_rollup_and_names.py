@@ -2,7 +2,10 @@ import time
 
 from django.db import migrations
 
-GROUP = 'schedd_id, queued, ended_hour, has_copy, status, succeeded, owner, "group", workflow'
+GROUP = (
+    "schedd_id, queued, ended_hour, has_copy, status, succeeded,"
+    ' owner, "group", workflow, constraints_met_id'
+)
 SUMS = ("jobs", "unsized_jobs", "cores", "cpu_seconds", "core_seconds")
 NAMED = (
     *("owner", "group", "workflow", "site", "subsite"),

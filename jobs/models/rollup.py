@@ -62,7 +62,10 @@ class Rollup(BaseRollup, JobGroup, Consumption):
     class Meta:
         indexes = (
             models.Index(fields=["schedd", "queued", "ended_hour"], name="rollup_by_schedd"),
-            models.Index(fields=["site", "queued", "ended_hour"], name="rollup_by_site"),
+            *(
+                models.Index(fields=[name, "queued", "ended_hour"], name=f"rollup_by_{name}")
+                for name in ("site", "workflow")
+            ),
         )
 
     def __str__(self) -> str:
@@ -77,6 +80,7 @@ class BriefRollup(BaseRollup):
     owner = models.CharField(max_length=LABEL_LENGTH, null=True)
     group = models.CharField(max_length=LABEL_LENGTH, null=True)
     workflow = models.CharField(max_length=LABEL_LENGTH, null=True)
+    constraints_met = name_list_field()
 
     unsized_jobs = models.IntegerField()
     cores = models.BigIntegerField(null=True)

@@ -40,11 +40,13 @@ class Clusters:
             yield from self._counted(keys)
 
     def _counted(self, keys: Sequence[Key]) -> list[Cluster]:
+        if not keys:
+            return []
         schedds = Schedd.objects.select_related("pool").in_bulk({key[1] for key in keys})
-        near = Q(cluster__in={key[2] for key in keys}, schedd__in=schedds)
-        wholes = Job.objects.filter(near).values(*KEY).annotate(**_figures())
+        own = Q(*(Q(*zip(KEY, key, strict=True)) for key in keys), _connector=Q.OR)
+        wholes = Job.objects.filter(own).values(*KEY).annotate(**_figures())
         by_key = {tuple(row[name] for name in KEY): row for row in wholes}
-        matching = self.jobs.filter(near).values_list(*KEY).annotate(jobs=Count("pk"))
+        matching = self.jobs.filter(own).values_list(*KEY).annotate(jobs=Count("pk"))
         matches = {row[:3]: row[3] for row in matching}
         return [
             by_key[key] | {"schedd": schedds[key[1]], "matching_jobs": matches.get(key, 0)}

@@ -1,7 +1,6 @@
 """How well groups of running and finished jobs use what they hold."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -99,7 +98,16 @@ class Scope:
         hours = range(0) if self.jobs == "running" else self.hours
         if hours is None:
             return job_counts.rollups(self.pool).filter(self.condition)
-        return job_counts.rollups_of(self.pool, hours).filter(self.condition)
+        return job_counts.rollups_of(self.pool, hours).filter(self.within_hours)
+
+    @property
+    def within_hours(self) -> Q:
+        """`condition`, once the finished rollups are limited to the hours.
+
+        Given the hours twice, PostgreSQL expects far too few rows, and sorts them all.
+        """
+        queued = Q(queued=True) & replace(self, only={}).condition
+        return (queued | Q(queued=False, status__in=ENDED)) & Q(**self.only)
 
     @property
     def is_large(self) -> bool:
@@ -128,21 +136,23 @@ class Scope:
     def measured_jobs(self) -> QuerySet[Job]:
         return self.own_jobs.filter(replace(self, only={}).condition, MEASURED)
 
+    @property
+    def split_by(self) -> str:
+        return "workflow" if "site" in self.only else "site"
+
     @cached_property
-    def outcomes(self) -> list[Row]:
-        """Its jobs by status and exit code. `with_…` is the most that can have that figure."""
+    def sums(self) -> list[Row]:
+        """By `split_by`, status and exit code. `with_…` is the most jobs that have that figure."""
         known = {
-            "with_events": Sum("measured_jobs", filter=Q(events__isnull=False), default=0),
-            "with_cpu_efficiency": Sum(
-                "measured_jobs", filter=Q(core_seconds__isnull=False), default=0
-            ),
+            f"with_{name}": Sum("measured_jobs", filter=~Q(**{summed_as: None}), default=0)
+            for name, summed_as in (("events", "events"), ("cpu_efficiency", "core_seconds"))
         }
-        kinds = self.rollups.values("status", *ENDING)
-        return list(kinds.annotate(count=Sum("jobs"), **known))
+        kinds = self.rollups.values(self.split_by, "status", *ENDING)
+        return list(kinds.annotate(count=Sum("jobs"), **known, **NAMED_SUMS))
 
     @property
     def has_many_jobs(self) -> bool:
-        return bool(sum(row["with_cpu_efficiency"] for row in self.outcomes) > MANY_JOBS)
+        return bool(sum(row["with_cpu_efficiency"] for row in self.sums) > MANY_JOBS)
 
 
 def groups(scope: Scope, by: str) -> list[Row]:
@@ -150,17 +160,13 @@ def groups(scope: Scope, by: str) -> list[Row]:
     days: list[Row] = []
     if scope.hours and scope.jobs != "running" and not scope.only:
         rest, days = by_day.split(scope.pool, scope.hours, by)
-        rollups = Rollup.objects.filter(rest, scope.condition, has_copy=False)
-    sums = _sums_by(rollups, by)
-    for row in days:
-        name = row.pop("name")
-        sums[name] = _total([sums.get(name, {}), row])
-    return _named(sums)
+        rollups = Rollup.objects.filter(rest, scope.within_hours, has_copy=False)
+    found = list(rollups.values(by).annotate(**NAMED_SUMS))
+    return _metrics_by(by, found + [row | {by: row["name"]} for row in days])
 
 
-def whole_and_parts(scope: Scope, by: str) -> tuple[Row, list[Row]]:
-    sums = _sums_by(scope.rollups, by)
-    return metrics(_total(sums.values())), _named(sums)
+def whole_and_parts(scope: Scope) -> tuple[Row, list[Row]]:
+    return metrics(_total(scope.sums)), _metrics_by(scope.split_by, scope.sums)
 
 
 def metrics(sums: Row) -> Row:
@@ -188,11 +194,15 @@ def metrics(sums: Row) -> Row:
 
 
 def endings(scope: Scope) -> list[Row]:
-    completed = [row for row in scope.outcomes if row["status"] == "completed"]
-    completed.sort(key=lambda row: (-row["count"], row["exit_code"] or 0))
+    counts = Counter[tuple[Any, ...]]()
+    for row in scope.sums:
+        if row["status"] == "completed":
+            counts[tuple(row[name] for name in ENDING)] += row["count"]
+    commonest = sorted(counts, key=lambda ending: (-counts[ending], ending[0] or 0))[:20]
     return [
-        row | {"meaning": exit_codes.meaning(*(row[name] for name in ENDING))}
-        for row in completed[:20]
+        dict(zip(ENDING, ending, strict=True))
+        | {"count": counts[ending], "meaning": exit_codes.meaning(*ending)}
+        for ending in commonest
     ]
 
 
@@ -232,18 +242,19 @@ def ratio(part: float | None, whole: float | None) -> float | None:
     return part / whole if part is not None and whole else None
 
 
-def _sums_by(rollups: QuerySet[Rollup], by: str) -> dict[str | None, Row]:
-    return {row.pop(by): row for row in rollups.values(by).annotate(**NAMED_SUMS)}
+def _metrics_by(by: str, sums: list[Row]) -> list[Row]:
+    own = defaultdict(list)
+    for row in sums:
+        own[row[by]].append(row)
+    return [metrics(_total(rows)) | {"name": name} for name, rows in own.items()]
 
 
-def _total(parts: Collection[Row]) -> Row:
+def _total(parts: list[Row]) -> Row:
     """As in SQL, a sum is unknown only if all its parts are."""
-    known = {name: [p[name] for p in parts if p.get(name) is not None] for name in NAMED_SUMS}
+    if len(parts) == 1:
+        return parts[0]
+    known = {name: [part[name] for part in parts if part[name] is not None] for name in NAMED_SUMS}
     return {name: sum(values) if values else None for name, values in known.items()}
-
-
-def _named(sums: dict[str | None, Row]) -> list[Row]:
-    return [metrics(row) | {"name": name} for name, row in sums.items()]
 
 
 def _latest(scope: Scope, known: str) -> QuerySet[Job]:
@@ -253,7 +264,7 @@ def _latest(scope: Scope, known: str) -> QuerySet[Job]:
     """
     jobs = scope.measured_jobs.exclude(**{known: None}).order_by("-pk").values_list("pk", flat=True)
     counts = Counter[str]()
-    for row in scope.outcomes:
+    for row in scope.sums:
         counts[row["status"]] += row[f"with_{known}"]
     found: list[int] = []
     for status, count in counts.items():

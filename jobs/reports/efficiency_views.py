@@ -111,13 +111,12 @@ class GroupForm(EfficiencyForm):
         return scope
 
     def details(self, scope: efficiency.Scope) -> dict[str, Any]:
-        split_by = "workflow" if self.cleaned_data["by"] == "site" else "site"
-        whole, parts = efficiency.whole_and_parts(scope, split_by)
+        whole, parts = efficiency.whole_and_parts(scope)
         return {
             "name": self.cleaned_data["name"],
             **whole,
             "stored_from": scope.stored_from,
-            "split_by": split_by,
+            "split_by": scope.split_by,
             "parts": sort_rows(parts, "-wasted_core_hours")[:PARTS_SHOWN],
             "endings": efficiency.endings(scope),
             **efficiency.steps_and_sources(scope),
@@ -157,7 +156,9 @@ def breakdowns(form: GroupForm, pool: Pool) -> dict[str, Any]:
     if is_shortened := scope.is_large and not form.cleaned_data["detail"]:
         scope = scope.last_day
     group = form.details(scope)
-    stalled = scope.own_jobs.filter(status__in=ON_A_SLOT, progress_state="stalled")
+    stalled = scope.own_jobs.filter(
+        status__in=ON_A_SLOT, run_seconds__isnull=False, progress_state="stalled"
+    )
     worst = efficiency.least_efficient(scope)
     only = {form.cleaned_data["by"]: group["name"]}
     return form.context(scope) | {
@@ -167,7 +168,7 @@ def breakdowns(form: GroupForm, pool: Pool) -> dict[str, Any]:
         "parts_shown": PARTS_SHOWN,
         "only": only,
         "only_ended": None if scope.job_filters is None else only | scope.job_filters,
-        "stalled": stalled[:JOBS_SHOWN] if group["stalled_jobs"] else [],
+        "stalled": stalled[: min(group["stalled_jobs"], JOBS_SHOWN)],
         "worst": worst.prefetch_related("schedd")[:JOBS_SHOWN] if group["jobs"] else [],
     }
 

@@ -9,7 +9,7 @@ from django.db.models import BigIntegerField, Case, Min, OuterRef, Q, QuerySet, 
 from django.db.models.functions import Coalesce, NullIf
 from django.db.models.lookups import Exact
 
-from jobs.models import BriefRollup, PollState, Rollup, hour_of
+from jobs.models import BaseRollup, BriefRollup, PollState, Rollup, hour_of
 from jobs.status import Status
 from pools.models import Pool, stale_filter
 from pools.values import MAX_INT
@@ -46,19 +46,18 @@ def ended_within(pool: Pool, hours: int) -> Q:
     return Q(ended_hour__gt=hour_of(pool.now) - hours)
 
 
-def table_by(*columns: str) -> type[Rollup | BriefRollup]:
+def table_by(*columns: str) -> type[BaseRollup]:
     """The shortest that tells jobs apart by these columns."""
     return BriefRollup if BRIEF_COLUMNS.issuperset(columns) else Rollup
 
 
-def rollups_of(
-    pool: Pool, hours: range, table: type[Rollup | BriefRollup] = Rollup
-) -> QuerySet[Any]:
+def rollups_of(pool: Pool, hours: range, table: type[BaseRollup] = Rollup) -> QuerySet[Any]:
     """Those of the queue and of these hours, in words that let the database use its index."""
     # Not a subquery: under an OR, that makes PostgreSQL read the whole table.
     own = Q(schedd__in=list(pool.schedds.values_list("pk", flat=True)))
     ended = Q(queued__in=[False], ended_hour__gte=hours.start, ended_hour__lt=hours.stop)
-    return table.objects.filter((own & Q(queued__in=[True])) | (own & ended), has_copy=False)
+    which = (own & Q(queued__in=[True])) | (own & ended)
+    return table._default_manager.filter(which, has_copy=False)
 
 
 def recent_hours(pool: Pool, hours: int = RECENT_HOURS) -> range:
@@ -66,7 +65,7 @@ def recent_hours(pool: Pool, hours: int = RECENT_HOURS) -> range:
     return range(hour_of(pool.now) - hours + 1, MAX_INT)
 
 
-def current(pool: Pool, table: type[Rollup | BriefRollup] = Rollup) -> QuerySet[Any]:
+def current(pool: Pool, table: type[BaseRollup] = Rollup) -> QuerySet[Any]:
     """Those of the queue and of the jobs that ended lately."""
     return rollups_of(pool, recent_hours(pool), table)
 
