@@ -87,9 +87,7 @@ class Table(CoveragePage):
         return {
             "rows": rows,
             "sections": sections,
-            "counts": counts
-            if is_known
-            else dict.fromkeys(counts) | {"pending": counts["pending"]},
+            "counts": counts,
             "markdown": export(rows, "markdown"),
         }
 

@@ -18,6 +18,7 @@ from jobs.models import Job
 from pools.condor.ads.checks import VERDICTS, is_valid
 from pools.condor.ads.projection import Rule
 from portal import cycle
+from web.templatetags.web import UNKNOWN
 
 NOW = int(time.time())
 WMAGENT = {"JobUniverse": 5, "CMS_SubmissionTool": '"WMAgent"', "CMS_Type": '"production"'}
@@ -90,6 +91,19 @@ def test_no_applicable_job_and_a_stale_schedd_are_neither_none_nor_all(fake, api
     fake.a.submit(**WMAGENT)
     fake.poll()
     assert row("CMS_Type")["verdict"] == "Valid on all 2 jobs, but a schedd is stale"
+
+
+def test_with_every_schedd_stale_the_tiles_do_not_say_that_nothing_is_missing(fake, viewer):
+    def missing():
+        page = viewer.get("/coverage/").text
+        return re.search(r'<a href="#missing">(.*?)</a>', page)[1]
+
+    fake.a.submit(**WMAGENT)
+    fake.poll()
+    assert missing().isdigit()
+    fake.a.down = True
+    fake.poll()
+    assert missing() == UNKNOWN
 
 
 def test_an_edit_waits_for_the_next_poll_and_finished_jobs_keep_their_verdicts(fake, row):
