@@ -59,32 +59,32 @@ class Migration(migrations.Migration):
             model_name="job",
             index=models.Index(
                 condition=models.Q(("run_seconds__isnull", False)),
-                fields=["owner", "status", "id"],
-                name="job_run_by_owner",
+                fields=["owner", "status", "ended_hour", "id"],
+                name="ran_by_owner",
             ),
         ),
         migrations.AddIndex(
             model_name="job",
             index=models.Index(
                 condition=models.Q(("run_seconds__isnull", False)),
-                fields=["workflow", "status", "id"],
-                name="job_run_by_workflow",
+                fields=["workflow", "status", "ended_hour", "id"],
+                name="ran_by_workflow",
             ),
         ),
         migrations.AddIndex(
             model_name="job",
             index=models.Index(
                 condition=models.Q(("run_seconds__isnull", False)),
-                fields=["site", "status", "id"],
-                name="job_run_by_site",
+                fields=["site", "status", "ended_hour", "id"],
+                name="ran_by_site",
             ),
         ),
         migrations.AddIndex(
             model_name="job",
             index=models.Index(
                 condition=models.Q(("run_seconds__isnull", False)),
-                fields=["group", "status", "id"],
-                name="job_run_by_group",
+                fields=["group", "status", "ended_hour", "id"],
+                name="ran_by_group",
             ),
         ),
         migrations.AddIndex(

@@ -152,7 +152,10 @@ class Job(Placement, JobGroup, Evaluated, DetailColumns):
             ),
             # Lists break ties by id, which matters where millions of jobs have a few values.
             *(_index_of_known(name, "id") for name in LABELS),
-            *(_index_where("run_seconds", f"job_run_by_{n}", n, "status", "id") for n in LABELS),
+            *(
+                _index_where("run_seconds", f"ran_by_{name}", name, "status", "ended_hour", "id")
+                for name in LABELS
+            ),
             *(_index_of_known(name, "id") for name in ("cores", "memory_mb")),
             models.Index(fields=["status", "id"], name="job_by_status"),
             *map(_index_of_known, ("node", "primary_dataset", "worker_tag", "hold_pattern")),

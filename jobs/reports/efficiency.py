@@ -60,10 +60,13 @@ class Scope:
         return self.hours is None or hour_of(self.pool.now) in self.hours
 
     @property
+    def in_hours(self) -> Q:
+        hours = self.hours
+        return Q(ended_hour__gte=hours.start, ended_hour__lt=hours.stop) if hours else Q()
+
+    @property
     def condition(self) -> Q:
-        running, ended = Q(queued=True, status__in=ON_A_SLOT), Q(status__in=ENDED)
-        if hours := self.hours:
-            ended &= Q(ended_hour__gte=hours.start, ended_hour__lt=hours.stop)
+        running, ended = Q(queued=True, status__in=ON_A_SLOT), Q(status__in=ENDED) & self.in_hours
         evicted = Q(queued=True, status__in=WAITING, lost_core_seconds__gt=0)
         both = running | ended | evicted if self.reaches_now else ended
         return {"running": running, "finished": ended}.get(self.jobs, both) & Q(**self.only)
@@ -258,17 +261,12 @@ def _total(parts: list[Row]) -> Row:
 
 
 def _latest(scope: Scope, known: str) -> QuerySet[Job]:
-    """Of the jobs for which a column is known.
-
-    The indexes go by status. Told how many there are, the database stops when it has them all.
-    """
-    jobs = scope.measured_jobs.exclude(**{known: None}).order_by("-pk").values_list("pk", flat=True)
-    counts = Counter[str]()
-    for row in scope.sums:
-        counts[row["status"]] += row[f"with_{known}"]
+    """Of the jobs for which a column is known. The indexes go by status, and then by hour."""
+    jobs = scope.own_jobs.filter(MEASURED).exclude(**{known: None}).order_by("-ended_hour", "-pk")
     found: list[int] = []
-    for status, count in counts.items():
-        found += jobs.filter(status=status)[: min(count, DETAIL_JOBS)]
+    for status in {row["status"] for row in scope.sums if row[f"with_{known}"]}:
+        own = jobs.filter(scope.in_hours if status in ENDED else Q(queued=True), status=status)
+        found += own.values_list("pk", flat=True)[:DETAIL_JOBS]
     return Job.objects.filter(pk__in=nlargest(DETAIL_JOBS, found))
 
 
