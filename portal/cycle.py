@@ -11,7 +11,7 @@ from actions import previews
 from capacity.demand import find_stranded_cores
 from checklists.coverage.sightings import record_coverage
 from history import endings, queue_readings
-from jobs.ingest import poll, retention, rollups
+from jobs.ingest import names, poll, retention, rollups
 from jobs.reports import job_counts
 from pools import questions, trends
 from pools.condor import CondorError
@@ -94,6 +94,7 @@ def compute_statistics(pool: Pool) -> None:
         for schedd in pool.schedds.all():
             if rollups.mark_copied(schedd):
                 rollups.roll_up_queue(schedd)
+            names.forget_unused(schedd)
     elif totals := job_counts.trend_figures(pool):
         trends.record(pool, trends.POOL_SERIES, pool.now, totals)
         if (stale_schedds := totals.get("stale_schedds")) is not None:

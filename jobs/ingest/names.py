@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from django.db.models import QuerySet
+from django.db.models import QuerySet, Value
+from django.db.models.functions import Coalesce
 
-from jobs.models import SeenName, hour_of
+from jobs.models import Rollup, SeenName, hour_of
 from pools.bulk import Row, upsert
 from pools.models import Schedd
 
@@ -25,6 +26,13 @@ def expire(schedds: QuerySet[Schedd], limit: datetime) -> None:
     """A schedd whose queue has not been read since then keeps its jobs, and so their names."""
     read = schedds.filter(poll_state__queue_read_at__gte=limit)
     SeenName.objects.filter(schedd__in=read, last_day__lt=_day_of(limit)).delete()
+
+
+def forget_unused(schedd: Schedd) -> None:
+    """For a dump, which never expires, but whose jobs are named anew when its pool is edited."""
+    for by in SeenName.COLUMNS:
+        used = Rollup.objects.filter(schedd=schedd).values_list(Coalesce(by, Value("")))
+        SeenName.objects.filter(schedd=schedd, by=by).exclude(name__in=used).delete()
 
 
 def _day_of(moment: datetime) -> int:

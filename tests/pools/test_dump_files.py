@@ -10,6 +10,9 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import CommandError, call_command
 
+from pools.models import Pool
+from portal import cycle
+
 pytestmark = pytest.mark.django_db
 
 CASES = Path(__file__).parents[1] / "cases"
@@ -160,6 +163,17 @@ def test_the_report_says_what_a_file_replaced(load):
 def test_the_report_says_when_a_file_is_too_old_to_count(load):
     load(jobs(2, at=1_700_003_600), "later")
     assert re.search("the newer later, .* counts in place of its 10 queued jobs", load(jobs(10)))
+
+
+def test_search_forgets_the_names_that_the_jobs_had_before_an_edit(load, api):
+    def found():
+        return [hit["name"] for hit in api("search", q="flow")["results"]]
+
+    load(jobs(2, extra='JobBatchName = "old flow"\nTask = "new flow"\n'))
+    assert found() == ["old flow"]
+    Pool.objects.update(workflow_attributes="Task")
+    cycle.run_cycle(Pool.objects.get())
+    assert found() == ["new flow"]
 
 
 def test_files_that_add_up_replace_nothing(load):
